@@ -1,0 +1,3 @@
+package testsuite
+
+func enginePromises[Tx any]() []promise[Tx] { return nil }

@@ -1,0 +1,3 @@
+package testsuite
+
+func lanePromises[Tx any]() []promise[Tx] { return nil }
