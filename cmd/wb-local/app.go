@@ -1,0 +1,128 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+
+	"github.com/wb-local/wb-local/internal/display"
+	"github.com/wb-local/wb-local/internal/home"
+	"github.com/wb-local/wb-local/internal/store"
+)
+
+// app is what every command shares: the streams, the global flags and the store.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+
+	json    bool
+	db      string
+	session string // empty unless the user named one
+
+	home    string // the state directory, once a store is open
+	started bool
+	printed bool
+}
+
+// print writes a command's one result: document under --json, else what text
+// writes. An error that the command returns afterwards goes only to stderr.
+func (a *app) print(document any, text func(w io.Writer)) error {
+	a.printed = true
+	out := bufio.NewWriter(a.stdout)
+	if a.json {
+		encoder := json.NewEncoder(out)
+		encoder.SetEscapeHTML(false)
+		encoder.SetIndent("", "  ")
+		if err := encoder.Encode(document); err != nil {
+			return err
+		}
+	} else if text != nil {
+		text(out)
+	}
+	return out.Flush()
+}
+
+// progressf writes one line to stderr, safe for a terminal.
+func (a *app) progressf(format string, args ...any) {
+	fmt.Fprintln(a.stderr, display.Line(display.Redact(fmt.Sprintf(format, args...))))
+}
+
+// childStdout is where a user's command writes. Under --json, stdout is kept
+// for the document.
+func (a *app) childStdout() io.Writer {
+	if a.json {
+		return a.stderr
+	}
+	return a.stdout
+}
+
+// openStore opens the store for a command that does not act on the current
+// clone. What the clone remembers is then only a default.
+func (a *app) openStore(ctx context.Context) (*store.Store, error) {
+	var gitDir string
+	if a.db == "" {
+		gitDir = currentGitDir(ctx)
+	}
+	place, err := a.findPlace(gitDir)
+	if err != nil {
+		return nil, err
+	}
+	return a.open(ctx, place)
+}
+
+// openCloneStore opens the store for a command that acts on the clone with the
+// common git directory gitDir, and holds that clone to this one store.
+func (a *app) openCloneStore(ctx context.Context, gitDir string) (*store.Store, error) {
+	place, err := a.findPlace(gitDir)
+	if err != nil {
+		return nil, err
+	}
+	if err := place.Admit(gitDir); err != nil {
+		return nil, err
+	}
+	s, err := a.open(ctx, place)
+	if err != nil {
+		return nil, err
+	}
+	if err = place.Create(); err == nil {
+		err = place.Remember(gitDir)
+	}
+	if err != nil {
+		_ = s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (a *app) findPlace(gitDir string) (home.Place, error) {
+	return home.Find(home.Place{Dir: os.Getenv("WB_LOCAL_HOME"), DB: a.db}, gitDir)
+}
+
+func (a *app) open(ctx context.Context, place home.Place) (*store.Store, error) {
+	a.home = place.Dir
+	if place.HoldsStore() {
+		if err := place.Create(); err != nil {
+			return nil, err
+		}
+	}
+	s, err := store.Open(ctx, place.DB)
+	if err != nil {
+		return nil, fail(codeStore, err)
+	}
+	return s, nil
+}
+
+// currentGitDir returns the common git directory of the current clone, or ""
+// where there is no clone or no git.
+func currentGitDir(ctx context.Context) string {
+	out, err := exec.CommandContext(ctx, "git", "rev-parse", "--path-format=absolute", "--git-common-dir").Output()
+	if err != nil {
+		return ""
+	}
+	return strings.TrimSuffix(string(out), "\n")
+}

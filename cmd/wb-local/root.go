@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// run runs one command line, and returns its exit code.
+func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	ctx, stop := cancelOnSignal()
+	defer stop()
+
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+	root := newRootCommand(a)
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !a.started {
+		a.json = asksForJSON(args)
+		err = usageMistake(cmd, err)
+	}
+	return a.finish(ctx, err)
+}
+
+func newRootCommand(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "wb-local",
+		Short: "A merge queue that needs no server",
+		Long: `wb-local lands branches from many git worktrees on one target, in turn, and only
+when the merged tree passes your check.
+
+` + exitCodeHelp,
+		Example: `  wb-local land --check 'go test ./...'
+  wb-local lane run --wait 5m -- ./deploy.sh`,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: a.start,
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+
+	// The variables are read later, since --help prints a flag's default.
+	flags := root.PersistentFlags()
+	flags.BoolVar(&a.json, "json", false, "print one JSON document, on failure too")
+	flags.StringVar(&a.db, "db", "", "the store: a SQLite file or a postgres:// `URL` (default $WB_LOCAL_DB, else a file in $WB_LOCAL_HOME)")
+	flags.StringVar(&a.session, "session", "", "the `ID` that owns lanes (default $WB_LOCAL_SESSION)")
+
+	root.AddCommand(
+	// commands
+	)
+	refuseUnknownCommands(root)
+	printHelpAsJSON(a, root)
+	return root
+}
+
+// start runs once the command line has parsed. Every error before it is one of
+// usage.
+func (a *app) start(cmd *cobra.Command, _ []string) error {
+	if err := cmp.Or(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+		return err
+	}
+	if a.db == "" && cmd.Flags().Changed("db") {
+		return errors.New("--db is empty")
+	}
+	a.db = cmp.Or(a.db, os.Getenv("WB_LOCAL_DB"))
+	a.session = cmp.Or(a.session, os.Getenv("WB_LOCAL_SESSION"))
+	a.started = true
+	return nil
+}
+
+// refuseUnknownCommands makes a misspelt subcommand a usage error. Left alone,
+// cobra prints help and exits 0.
+func refuseUnknownCommands(group *cobra.Command) {
+	if !group.Runnable() {
+		group.SuggestionsMinimumDistance = 2
+		group.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		group.Args = func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			}
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				return usagef("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))
+			}
+			return cobra.NoArgs(cmd, args)
+		}
+	}
+	for _, child := range group.Commands() {
+		refuseUnknownCommands(child)
+	}
+}
+
+func usageMistake(cmd *cobra.Command, err error) error {
+	if _, explained := errors.AsType[*failure](err); explained {
+		return err
+	}
+	return usagef("%w; see `%s --help`", err, cmd.CommandPath())
+}
+
+func printHelpAsJSON(a *app, root *cobra.Command) {
+	plain := root.HelpFunc()
+	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		var help strings.Builder
+		cmd.SetOut(&help)
+		plain(cmd, args)
+		_ = a.print(map[string]string{"help": help.String()}, func(w io.Writer) { _, _ = io.WriteString(w, help.String()) })
+	})
+}
+
+// asksForJSON finds --json on a command line that did not parse.
+func asksForJSON(args []string) bool {
+	for _, arg := range args {
+		switch arg {
+		case "--":
+			return false
+		case "--json", "--json=true":
+			return true
+		}
+	}
+	return false
+}
