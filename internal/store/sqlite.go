@@ -27,12 +27,12 @@ func openSQLite(ctx context.Context, path string) (*Store, error) {
 			wrap:   func(tx *sql.Tx) Tx { return sqliteConn{tx, dialect} },
 			unwrap: func(tx Tx) *sql.Tx { return tx.(sqliteConn).native.(*sql.Tx) },
 		}},
-		Querier: sqliteConn{native.ReadDB(), dialect},
+		Querier: sqliteConn{native.DB(), dialect},
 		close:   native.Close,
 	}, nil
 }
 
-// sqliteConn is a transaction or the pool of readers.
+// sqliteConn is a transaction or the pool.
 //
 // It checks the context before a statement and not during it: interrupting a
 // write rolls its transaction back, and later statements would commit singly.
