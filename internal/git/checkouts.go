@@ -1,0 +1,100 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A Checkout is a person's worktree with a given branch checked out.
+type Checkout struct {
+	Dir    string `json:"dir"`
+	GitDir string `json:"git_dir"`
+}
+
+// A BusyError means that a person is in the middle of an operation on the branch.
+type BusyError struct {
+	Branch    Ref
+	Operation string
+}
+
+func (e *BusyError) Error() string {
+	return fmt.Sprintf("%s is in the middle of %s; finish or abort it", e.Branch.Short(), e.Operation)
+}
+
+// Checkouts returns every worktree that must move with branch, or a [BusyError].
+func (r *Repo) Checkouts(ctx context.Context, branch Ref) ([]Checkout, error) {
+	if err := r.requireNoRebase(branch); err != nil {
+		return nil, err
+	}
+	dirs, err := r.worktreesOn(ctx, branch)
+	if err != nil {
+		return nil, err
+	}
+	var checkouts []Checkout
+	for _, dir := range dirs {
+		out, err := r.in(dir).line(ctx, "rev-parse", "--show-toplevel", "--absolute-git-dir")
+		if err != nil {
+			return nil, &RefusedError{fmt.Errorf("%s is checked out in %s, which git cannot use: %w", branch.Short(), dir, err)}
+		}
+		top, gitDir, _ := strings.Cut(out, "\n")
+		for _, open := range [...]struct{ marker, operation string }{
+			{"MERGE_HEAD", "a merge"}, {"CHERRY_PICK_HEAD", "a cherry-pick"}, {"REVERT_HEAD", "a revert"}, {"rebase-apply", "git am"},
+		} {
+			if exists(filepath.Join(gitDir, open.marker)) {
+				return nil, &BusyError{Branch: branch, Operation: open.operation + " in " + top}
+			}
+		}
+		checkouts = append(checkouts, Checkout{Dir: top, GitDir: gitDir})
+	}
+	return checkouts, nil
+}
+
+// worktreesOn leaves out worktrees whose directory is gone.
+func (r *Repo) worktreesOn(ctx context.Context, branch Ref) ([]string, error) {
+	fields, err := r.shared.list(ctx, "worktree", "list", "--porcelain", "-z")
+	var dirs []string
+	var dir string
+	for _, field := range fields {
+		if path, ok := strings.CutPrefix(field, "worktree "); ok {
+			dir = path
+		} else if field == "branch "+string(branch) && exists(dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs, err
+}
+
+// requireNoRebase looks in every worktree, because one that is rebasing the
+// branch is listed as detached, and its rebase --abort would erase a landing.
+func (r *Repo) requireNoRebase(branch Ref) error {
+	linked, err := os.ReadDir(filepath.Join(r.CommonDir, "worktrees"))
+	if err != nil && !os.IsNotExist(err) {
+		return err
+	}
+	gitDirs := []string{r.CommonDir}
+	for _, entry := range linked {
+		gitDirs = append(gitDirs, filepath.Join(r.CommonDir, "worktrees", entry.Name()))
+	}
+	for _, gitDir := range gitDirs {
+		for _, file := range [...]string{"rebase-merge/head-name", "rebase-apply/head-name", "rebase-merge/update-refs"} {
+			refs, _ := os.ReadFile(filepath.Join(gitDir, file))
+			if slices.Contains(strings.Fields(string(refs)), string(branch)) {
+				return &BusyError{Branch: branch, Operation: "a rebase (see " + filepath.Join(gitDir, filepath.Dir(file)) + ")"}
+			}
+		}
+	}
+	return nil
+}
+
+// Uncommitted lists the paths in the caller's worktree that differ from its HEAD, untracked ones included.
+func (r *Repo) Uncommitted(ctx context.Context) ([]string, error) {
+	entries, err := r.caller.list(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal")
+	for i, entry := range entries {
+		entries[i] = entry[len("XY "):]
+	}
+	return entries, err
+}
