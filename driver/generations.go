@@ -71,6 +71,12 @@ type GenerationReader interface {
 	// more as idle rows pile up.
 	ScanKeys(ctx context.Context, scan KeyScan) ([]KeyRow, error)
 
+	// Busy reports whether any key of kind is Waiting or Running, at one instant.
+	Busy(ctx context.Context, kind Kind) (bool, error)
+
+	// Floor returns the highest floor that DeleteKeys was ever given, or 0.
+	Floor(ctx context.Context) (Generation, error)
+
 	// LiveWorkers lists the workers whose lease has not run out.
 	LiveWorkers(ctx context.Context) ([]WorkerID, error)
 
@@ -98,7 +104,8 @@ type GenerationWriter interface {
 	// DeleteKeys removes locked rows, and raises the floor to at least floor.
 	DeleteKeys(ctx context.Context, keys []KeyID, floor Generation) error
 
-	// Floor returns the highest floor that DeleteKeys was ever given, or 0.
+	// Floor is the reader's Floor. It covers every deletion that a lock of this
+	// transaction waited for.
 	Floor(ctx context.Context) (Generation, error)
 
 	// RenewWorker makes a worker's lease end lease from now, and reports

@@ -1,0 +1,53 @@
+package postgres
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// querier is the pool or a transaction.
+type querier interface {
+	Exec(ctx context.Context, query string, args ...any) (pgconn.CommandTag, error)
+	Query(ctx context.Context, query string, args ...any) (pgx.Rows, error)
+	QueryRow(ctx context.Context, query string, args ...any) pgx.Row
+	SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults
+}
+
+type reader struct {
+	q querier
+	*site
+}
+
+// writer's q is a transaction.
+type writer struct{ reader }
+
+// site is what every statement needs to know about its database.
+type site struct {
+	prefix      string
+	clockOffset func() time.Duration
+}
+
+// sql puts each table written "wb.name" in our schema. Callers' transactions
+// have a search_path of their own.
+func (s *site) sql(query string) string { return strings.ReplaceAll(query, "wb.", s.prefix) }
+
+// offset is what a statement adds to clock_timestamp() to read the store's clock.
+func (s *site) offset() time.Duration {
+	if s.clockOffset == nil {
+		return 0
+	}
+	return s.clockOffset()
+}
+
+// collect runs a query and scans each of its rows.
+func collect[T any](ctx context.Context, r reader, scan pgx.RowToFunc[T], query string, args ...any) ([]T, error) {
+	rows, err := r.q.Query(ctx, r.sql(query), args...)
+	if err != nil {
+		return nil, err
+	}
+	return pgx.CollectRows(rows, scan)
+}

@@ -1,0 +1,126 @@
+// Package sqlite stores the engine and the lanes in one SQLite file, which any
+// number of processes on one host may share. It needs no cgo.
+//
+// The file must be on a local disk: SQLite's write-ahead log does not work over
+// a network file system or a folder shared with a virtual machine.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/riverqueue/river/riverdriver/riversqlite"
+	"github.com/riverqueue/river/rivermigrate"
+
+	"github.com/wb-local/wb-local/driver"
+	"github.com/wb-local/wb-local/internal/migrate"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// Config holds the optional settings of Open.
+type Config struct {
+	// Migrations are the application's own, applied after ours.
+	Migrations []driver.Migrations
+
+	// ClockOffset is added to the store's clock, so that tests need not wait
+	// out a lease. Nil adds nothing.
+	ClockOffset func() time.Duration
+}
+
+// Driver is an open SQLite database. Our tables are named wb_*, River's river_*.
+type Driver struct {
+	reader
+	db    *sql.DB
+	river *riversqlite.Driver
+}
+
+var _ driver.Driver[*sql.Tx] = (*Driver)(nil)
+
+// Open opens or creates the database at path, and brings its schema up to date.
+func Open(ctx context.Context, path string, config Config) (*Driver, error) {
+	d, err := open(ctx, path, config)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", path, explain(err))
+	}
+	return d, nil
+}
+
+func open(ctx context.Context, path string, config Config) (*Driver, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	db := sql.OpenDB(newRouter(path))
+	db.SetMaxIdleConns(maxIdleSessions)
+	d := &Driver{reader: reader{db, clock(config.ClockOffset)}, db: db, river: riversqlite.New(db)}
+	if err := d.migrate(ctx, config.Migrations); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return d, nil
+}
+
+func (d *Driver) migrate(ctx context.Context, extra []driver.Migrations) error {
+	qualify := func(query string) string { return strings.ReplaceAll(query, "wb.", "wb_") }
+	plan, err := migrate.New(d.River(), qualify, migrations, extra)
+	if err != nil {
+		return err
+	}
+	if pending, err := plan.Pending(ctx, d.river.GetExecutor()); err != nil || !pending {
+		return err
+	}
+	river, err := plan.RiverMigrator()
+	if err != nil {
+		return err
+	}
+	// The write transaction is the lock, and makes the whole change atomic.
+	return d.Transact(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		if pending, err := plan.Pending(ctx, d.river.UnwrapExecutor(tx)); err != nil || !pending {
+			return err
+		}
+		//nolint:staticcheck // deprecated only because Postgres cannot change an enum and use it in one transaction
+		if _, err := river.MigrateTx(ctx, tx, rivermigrate.DirectionUp, nil); err != nil {
+			return err
+		}
+		return plan.Apply(ctx, tx)
+	})
+}
+
+// DB returns the database, for the application's own tables and transactions.
+// Its writers take turns with those of every process, and its readers never
+// wait. Inside a write transaction, write only through that transaction.
+func (d *Driver) DB() *sql.DB { return d.db }
+
+// Close closes the database.
+func (d *Driver) Close() error { return d.db.Close() }
+
+// Transact implements [driver.Driver].
+func (d *Driver) Transact(ctx context.Context, fn func(context.Context, *sql.Tx) error) error {
+	tx, err := d.db.BeginTx(ctx, nil)
+	if err != nil {
+		return explain(err)
+	}
+	defer tx.Rollback() //nolint:errcheck // after a commit it does nothing; otherwise fn's error matters more
+	if err = fn(ctx, tx); err == nil {
+		err = tx.Commit()
+	}
+	if errors.Is(err, sql.ErrTxDone) && ctx.Err() != nil {
+		return ctx.Err() // database/sql rolled back for that reason
+	}
+	return explain(err)
+}
+
+// Writer implements [driver.Driver].
+func (d *Driver) Writer(tx *sql.Tx) driver.Writer { return writer{reader{tx, d.clock}} }
+
+// River implements [driver.Driver].
+func (d *Driver) River() driver.River[*sql.Tx] {
+	return driver.River[*sql.Tx]{Driver: d.river, NoReindex: true}
+}
