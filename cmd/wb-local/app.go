@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"strings"
 
+	"github.com/wb-local/wb-local/engine"
 	"github.com/wb-local/wb-local/internal/display"
 	"github.com/wb-local/wb-local/internal/home"
 	"github.com/wb-local/wb-local/internal/store"
@@ -97,6 +98,20 @@ func (a *app) openCloneStore(ctx context.Context, gitDir string) (*store.Store, 
 		return nil, err
 	}
 	return s, nil
+}
+
+// withEngine calls use with an engine on the store, which it then closes.
+func (a *app) withEngine(ctx context.Context, config engine.Config, use func(*engine.Engine[store.Tx]) error) error {
+	s, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	e, err := engine.New(s.Driver, config)
+	if err != nil {
+		return err
+	}
+	return use(e)
 }
 
 func (a *app) findPlace(gitDir string) (home.Place, error) {

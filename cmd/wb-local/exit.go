@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/wb-local/wb-local/driver"
+	"github.com/wb-local/wb-local/engine"
 	"github.com/wb-local/wb-local/internal/display"
 	"github.com/wb-local/wb-local/internal/home"
 	"github.com/wb-local/wb-local/internal/settings"
@@ -51,8 +52,10 @@ func classify(err error) code {
 	switch {
 	case errors.Is(err, driver.ErrNewerDatabase):
 		return codeNewerStore
-	case errors.Is(err, store.ErrUnknownScheme):
+	case errors.Is(err, store.ErrUnknownScheme), errors.Is(err, engine.ErrInvalid):
 		return codeUsage
+	case is[*engine.ParkedError](err):
+		return codeParked
 	case is[*settings.Error](err), is[*home.Error](err):
 		return codeSettings
 	}

@@ -50,7 +50,9 @@ when the merged tree passes your check.
 	flags.StringVar(&a.session, "session", "", "the `ID` that owns lanes (default $WB_LOCAL_SESSION)")
 
 	root.AddCommand(
-	// commands
+		newSignalCommand(a),
+		newWorkCommand(a),
+		newJobsCommand(a),
 	)
 	refuseUnknownCommands(root)
 	printHelpAsJSON(a, root)
