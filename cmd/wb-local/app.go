@@ -25,8 +25,9 @@ type app struct {
 	db      string
 	session string // empty unless the user named one
 
-	home    string // the state directory, once a store is open
-	started bool
+	home    string          // the state directory, once a store is open
+	help    strings.Builder // what cobra prints, held back so that --json can wrap it
+	started bool            // the command line parsed
 	printed bool
 }
 

@@ -70,7 +70,7 @@ func is[E error](err error) bool {
 	return ok
 }
 
-type failure struct { //nolint:errname // reads better beside fail
+type failure struct {
 	code code
 	err  error
 }

@@ -23,6 +23,9 @@ func run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		a.json = asksForJSON(args)
 		err = usageMistake(cmd, err)
 	}
+	if help := a.help.String(); err == nil && help != "" {
+		err = a.print(map[string]string{"help": help}, func(w io.Writer) { _, _ = io.WriteString(w, help) })
+	}
 	return a.finish(ctx, err)
 }
 
@@ -40,7 +43,7 @@ when the merged tree passes your check.
 		SilenceUsage:      true,
 		PersistentPreRunE: a.start,
 	}
-	root.SetOut(a.stdout)
+	root.SetOut(&a.help)
 	root.SetErr(a.stderr)
 
 	// The variables are read later, since --help prints a flag's default.
@@ -54,8 +57,8 @@ when the merged tree passes your check.
 		newWorkCommand(a),
 		newJobsCommand(a),
 	)
+	addBuiltinCommands(root)
 	refuseUnknownCommands(root)
-	printHelpAsJSON(a, root)
 	return root
 }
 
@@ -102,14 +105,22 @@ func usageMistake(cmd *cobra.Command, err error) error {
 	return usagef("%w; see `%s --help`", err, cmd.CommandPath())
 }
 
-func printHelpAsJSON(a *app, root *cobra.Command) {
-	plain := root.HelpFunc()
-	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
-		var help strings.Builder
-		cmd.SetOut(&help)
-		plain(cmd, args)
-		_ = a.print(map[string]string{"help": help.String()}, func(w io.Writer) { _, _ = io.WriteString(w, help.String()) })
-	})
+// addBuiltinCommands adds cobra's own commands early, so that they get examples
+// and usage errors like ours.
+func addBuiltinCommands(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Example = "  wb-local help lane run"
+		case "completion":
+			cmd.Example = "  source <(wb-local completion bash)"
+			for _, shell := range cmd.Commands() {
+				shell.Example = "  " + shell.CommandPath() + " > completions." + shell.Name()
+			}
+		}
+	}
 }
 
 // asksForJSON finds --json on a command line that did not parse.

@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 func TestEachDatabaseIsNewAndIsDropped(t *testing.T) {
 	for range 2 {
 		var address string
-		t.Run("use", func(t *testing.T) {
+		used := t.Run("use", func(t *testing.T) {
 			address = pgtest.NewDatabase(t)
 			conn, err := pgx.Connect(t.Context(), address)
 			require.NoError(t, err)
@@ -38,6 +38,7 @@ func TestEachDatabaseIsNewAndIsDropped(t *testing.T) {
 			_, err = conn.Exec(t.Context(), "CREATE TABLE only_once (id int)")
 			require.NoError(t, err)
 		})
+		require.True(t, used)
 		_, err := pgx.Connect(t.Context(), address)
 		require.ErrorContains(t, err, "does not exist")
 	}
