@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/wb-local/wb-local/driver"
+)
+
+const (
+	// groupPatience is how long one locked key may hold up its whole group.
+	groupPatience = 25 * time.Millisecond
+	// groupTimeout keeps a dead connection from holding up later groups.
+	groupTimeout = time.Minute
+	groupKeys    = 1000
+)
+
+// A batcher lets concurrent callers share a commit: whatever arrives during one
+// commit goes into the next. It has no goroutine while it has no work.
+type batcher[T any] struct {
+	commit func(ctx context.Context, items []T, patience time.Duration) error
+
+	mu       sync.Mutex
+	waiting  []batched[T]
+	flushing bool
+}
+
+type batched[T any] struct {
+	ctx  context.Context //nolint:containedctx // a queued call
+	item T
+	keys int
+	done func(error)
+}
+
+func newBatcher[T any](commit func(context.Context, []T, time.Duration) error) *batcher[T] {
+	return &batcher[T]{commit: commit}
+}
+
+// add queues an item that locks about so many keys. done is called once.
+func (b *batcher[T]) add(ctx context.Context, item T, keys int, done func(error)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.waiting = append(b.waiting, batched[T]{ctx, item, keys, done})
+	if !b.flushing {
+		b.flushing = true
+		go func() {
+			for group := b.take(); len(group) > 0; group = b.take() {
+				b.flush(group)
+			}
+		}()
+	}
+}
+
+func (b *batcher[T]) take() []batched[T] {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	n := 0
+	for keys := 0; n < len(b.waiting) && keys < groupKeys; n++ {
+		keys += b.waiting[n].keys
+	}
+	group := b.waiting[:n:n]
+	if b.waiting = b.waiting[n:]; n == 0 {
+		b.waiting, b.flushing = nil, false
+	}
+	return group
+}
+
+func (b *batcher[T]) flush(group []batched[T]) {
+	live, items := group[:0], make([]T, 0, len(group))
+	for _, call := range group {
+		if err := call.ctx.Err(); err != nil {
+			call.done(err)
+			continue
+		}
+		live, items = append(live, call), append(items, call.item)
+	}
+	if len(live) == 0 {
+		return
+	}
+	// No one caller may cancel the others, but plugins should see someone's values.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(live[0].ctx), groupTimeout)
+	defer cancel()
+	err := b.commit(ctx, items, groupPatience)
+	for _, call := range live {
+		if errors.Is(err, driver.ErrLocked) || (err != nil && len(live) > 1) {
+			// Apart, only the caller at fault waits or fails.
+			go func() { call.done(b.commit(call.ctx, []T{call.item}, driver.Forever)) }()
+		} else {
+			call.done(err)
+		}
+	}
+}
