@@ -53,6 +53,7 @@ when the merged tree passes your check.
 	flags.StringVar(&a.session, "session", "", "the `ID` that owns lanes (default $WB_LOCAL_SESSION)")
 
 	root.AddCommand(
+		newLandCommand(a),
 		newSignalCommand(a),
 		newWorkCommand(a),
 		newJobsCommand(a),

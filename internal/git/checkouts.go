@@ -53,15 +53,17 @@ func (r *Repo) Checkouts(ctx context.Context, branch Ref) ([]Checkout, error) {
 	return checkouts, nil
 }
 
-// worktreesOn leaves out worktrees whose directory is gone.
+// Worktrees returns the directories of all the clone's worktrees.
+func (r *Repo) Worktrees(ctx context.Context) ([]string, error) { return r.worktreesOn(ctx, "") }
+
+// worktreesOn lists the worktrees on branch, or all if it is empty, less those whose directory is gone.
 func (r *Repo) worktreesOn(ctx context.Context, branch Ref) ([]string, error) {
-	fields, err := r.shared.list(ctx, "worktree", "list", "--porcelain", "-z")
+	out, err := r.shared.run(ctx, "worktree", "list", "--porcelain", "-z")
 	var dirs []string
-	var dir string
-	for _, field := range fields {
-		if path, ok := strings.CutPrefix(field, "worktree "); ok {
-			dir = path
-		} else if field == "branch "+string(branch) && exists(dir) {
+	for record := range strings.SplitSeq(out, "\x00\x00") {
+		fields := strings.Split(record, "\x00")
+		dir, ok := strings.CutPrefix(fields[0], "worktree ")
+		if ok && (branch == "" || slices.Contains(fields, "branch "+string(branch))) && exists(dir) {
 			dirs = append(dirs, dir)
 		}
 	}

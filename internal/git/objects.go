@@ -18,6 +18,12 @@ func (r *Repo) ReadFile(ctx context.Context, id ObjectID, path string) (content 
 	return []byte(strings.TrimSuffix(body, "\n")), true, nil
 }
 
+// HasCommit reports whether the clone still has a commit.
+func (r *Repo) HasCommit(ctx context.Context, id ObjectID) (bool, error) {
+	kind, err := r.shared.withStdin(string(id)+"\n").line(ctx, "cat-file", "--batch-check=%(objecttype)")
+	return kind == "commit", err
+}
+
 // IsAncestor reports whether ancestor is in the history of commit, or is commit.
 func (r *Repo) IsAncestor(ctx context.Context, ancestor, commit ObjectID) (bool, error) {
 	if ancestor == commit {
@@ -57,10 +63,17 @@ func (r *Repo) Changes(ctx context.Context, from, to ObjectID) ([]Change, error)
 // LastChange returns the newest commit on tip's own line that is not in other
 // and changed one of paths, with its subject. The id is empty if there is none.
 func (r *Repo) LastChange(ctx context.Context, tip, other ObjectID, paths []string) (id ObjectID, subject string, err error) {
-	args := []string{"rev-list", "-1", "--first-parent", "--no-commit-header", "--format=%H %s", string(tip), "^" + string(other), "--"}
+	args := []string{"rev-list", "-1", "--first-parent", "--no-commit-header", "--format=%H %s", string(tip), "--"}
 	out, err := r.shared.withEnv("GIT_LITERAL_PATHSPECS=1").line(ctx, append(args, paths[:min(len(paths), pathsPerCall)]...)...)
+	if err != nil || out == "" {
+		return "", "", err
+	}
 	name, subject, _ := strings.Cut(out, " ")
-	return ObjectID(name), subject, err
+	// Excluding other in the walk would hide a merge whose first parent it contains.
+	if shared, err := r.IsAncestor(ctx, ObjectID(name), other); err != nil || shared {
+		return "", "", err
+	}
+	return ObjectID(name), subject, nil
 }
 
 // pathsPerCall keeps a command line within the limits of Linux and macOS.

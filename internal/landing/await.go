@@ -1,0 +1,158 @@
+package landing
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/wb-local/wb-local/internal/store"
+	"github.com/wb-local/wb-local/landinglane"
+)
+
+const (
+	pollInterval = 100 * time.Millisecond
+	// lastWordsLimit bounds the writes that must happen even after an interrupt.
+	lastWordsLimit = 10 * time.Second
+)
+
+var errAllEnded = errors.New("the entries have ended")
+
+// Await returns once the entries have ended. It waits in the lane's line, and lands
+// for the whole clone if its turn comes first. With a takeover reason it deposes
+// the lane's holder. When ctx ends, the entries stay queued.
+func (q *Queue) Await(ctx context.Context, own []EntryID, takeoverReason string) error {
+	for {
+		err := q.awaitTurn(ctx, own, takeoverReason)
+		switch {
+		case err == nil, errors.Is(err, errAllEnded):
+			return nil
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case !errors.Is(err, landinglane.ErrLost):
+			return err
+		}
+		q.report(Warning{Message: err.Error() + "; waiting in line again"})
+		takeoverReason = ""
+	}
+}
+
+func (q *Queue) awaitTurn(ctx context.Context, own []EntryID, takeoverReason string) error {
+	repository, target := q.destination.Repository, string(q.destination.Target)
+	seen := map[EntryID]State{}
+	watched, w := q.watch(ctx, own, func(entries []Entry) error {
+		for _, entry := range entries {
+			if entry.State != cmp.Or(seen[entry.ID], Queued) {
+				seen[entry.ID] = entry.State
+				q.report(Changed{Entry: entry})
+			}
+		}
+		if allEnded(entries) {
+			return errAllEnded
+		}
+		return nil
+	})
+	defer w.close()
+
+	op, err := q.lanes.Begin(watched, landinglane.AcquireRequest{
+		Repository:     repository,
+		Target:         target,
+		Self:           landinglane.Owner{WBSessionID: q.session, Command: q.command},
+		TakeOver:       takeoverReason != "",
+		TakeoverReason: takeoverReason,
+		Wait:           landinglane.Forever,
+		OnWait:         func(held *landinglane.ConflictError) { q.report(InLine{Lane: held}) },
+	})
+	w.stop()
+	if err != nil {
+		return cmp.Or(context.Cause(watched), err)
+	}
+	err = q.drive(op.Context(), grant{
+		verify: func(ctx context.Context, tx store.Tx) error {
+			return q.lanes.VerifyTx(ctx, tx, repository, target, op.Token())
+		},
+		record:     op.Record(),
+		underClaim: op.UnderClaim(),
+		marker:     op.Marker(),
+	}, own)
+	if err != nil {
+		err = cmp.Or(op.Err(), err)
+	}
+	if endErr := op.End(); endErr != nil && !errors.Is(endErr, landinglane.ErrLost) {
+		q.report(Warning{Message: fmt.Sprintf("could not free the lane, which will free itself: %v", endErr)})
+	}
+	return err
+}
+
+// refuseNesting fails if the lane's own operation, such as a check, started this
+// process: each would wait for the other.
+func (q *Queue) refuseNesting(ctx context.Context) error {
+	status, err := q.lanes.Read(ctx, q.destination.Repository, string(q.destination.Target))
+	if is[*landinglane.CorruptRecordError](err) {
+		return nil // Await refuses it, or takes it over
+	} else if err != nil {
+		return err
+	}
+	return status.CheckNesting()
+}
+
+// A watcher polls entries in the background.
+type watcher struct {
+	cancel      context.CancelCauseFunc
+	stopPolling context.CancelFunc
+	done        chan struct{}
+}
+
+// watch calls look with the entries whenever the queue has changed, and ends the
+// context that it returns with look's first error. An idle poll reads one number.
+func (q *Queue) watch(ctx context.Context, ids []EntryID, look func([]Entry) error) (context.Context, *watcher) {
+	w := &watcher{done: make(chan struct{})}
+	ctx, w.cancel = context.WithCancelCause(ctx)
+	polling, stop := context.WithCancel(ctx)
+	w.stopPolling = stop
+	go func() {
+		defer close(w.done)
+		var seen int64
+		for pause(polling) == nil {
+			// A failed read is tried again. The lane is what notices a store that stays away.
+			version, err := q.version(polling)
+			if err != nil || version == seen {
+				continue
+			}
+			entries, err := q.Entries(polling, ids)
+			if err != nil {
+				continue
+			}
+			seen = version
+			if err := look(entries); err != nil {
+				w.cancel(err)
+			}
+		}
+	}()
+	return ctx, w
+}
+
+// stop ends the polling and leaves the context as it is.
+func (w *watcher) stop() {
+	w.stopPolling()
+	<-w.done
+}
+
+func (w *watcher) close() {
+	w.stop()
+	w.cancel(nil)
+}
+
+func pause(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(pollInterval):
+		return nil
+	}
+}
+
+func lastWords(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), lastWordsLimit)
+}

@@ -1,0 +1,160 @@
+package landing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/wb-local/wb-local/internal/git"
+	"github.com/wb-local/wb-local/internal/store"
+)
+
+// An intent is a swap that may have begun, with the entries that it lands.
+type intent struct {
+	Swap    git.Swap  `json:"swap"`
+	Entries []arrival `json:"entries"`
+}
+
+// An arrival is an entry's share of a swap.
+type arrival struct {
+	Entry  EntryID      `json:"entry"`
+	Base   git.ObjectID `json:"base"`
+	Commit git.ObjectID `json:"commit"`
+}
+
+// land publishes a candidate that passed.
+func (t *turn) land(ctx context.Context, b *batch, c candidate) error {
+	run := t.verdicts[b.verdictKey(c.layers...)]
+	receipt := Receipt{Onto: b.tip.ID}
+	if len(run.Commands) > 0 {
+		receipt.Checks = []CheckRun{run}
+	}
+	var recorded *intent
+	warnings, outcome := t.target.publish(ctx, b.tip.ID, c.commit.ID, func(swap git.Swap) (err error) {
+		recorded, err = t.recordIntent(ctx, swap, c.layers, t.stamp(receipt))
+		return err
+	}, t.report)
+
+	switch state, _ := notPublished(outcome); {
+	case recorded != nil:
+	case errors.Is(outcome, errOvertaken):
+		return nil
+	case state == Blocked:
+		return t.decide(ctx, Blocked, outcome.Error(), receipt, entriesOf(c.layers)...)
+	default:
+		return outcome
+	}
+	if outcome == nil {
+		maps.DeleteFunc(t.verdicts, func(key verdictKey, _ CheckRun) bool { return key.Entry == "" })
+		t.verdicts[verdictKey{Rules: b.rules.id, Tree: c.commit.Tree}] = run
+	}
+	return t.settle(ctx, *recorded, warnings, outcome)
+}
+
+// recordIntent is the point of no return: from here the entries cannot be cancelled.
+func (t *turn) recordIntent(ctx context.Context, swap git.Swap, layers []layer, receipt Receipt) (*intent, error) {
+	pending := intent{Swap: swap}
+	entries := entriesOf(layers)
+	for i, l := range layers {
+		pending.Entries = append(pending.Entries, arrival{Entry: l.entry.ID, Base: l.base.ID, Commit: l.commit.ID})
+		entries[i].State, entries[i].Receipt = Publishing, receipt
+		entries[i].Receipt.Warnings = l.entry.Receipt.Warnings
+	}
+	stored, err := seal(t.key, pending)
+	if err != nil {
+		return nil, err
+	}
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	// An interrupted commit would leave it unknown whether there is an intent.
+	ctx, cancel := lastWords(ctx)
+	defer cancel()
+	if err := t.change(ctx, t.verify, func(ctx context.Context, tx store.Tx) error {
+		if updated, err := updateAll(ctx, tx, entries); err != nil {
+			return err
+		} else if len(updated) < len(entries) {
+			return errOvertaken
+		}
+		return t.saveIntent(ctx, tx, stored)
+	}); err != nil {
+		return nil, err
+	}
+	return &pending, nil
+}
+
+// settle records the outcome of a swap and clears its intent. An unknown outcome leaves both as they are.
+func (t *turn) settle(ctx context.Context, pending intent, warnings []string, outcome error) error {
+	if _, known := notPublished(outcome); outcome != nil && !known {
+		return fmt.Errorf("publishing %s did not finish, and the next landing will finish it: %w", pending.Swap.New.Short(), outcome)
+	}
+	ctx, cancel := lastWords(ctx)
+	defer cancel()
+	entries, err := t.outcomes(ctx, pending, outcome)
+	if err != nil {
+		return err
+	}
+	stacks, err := t.stacksOn(ctx, slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.State != Blocked }))
+	if err != nil {
+		return err
+	}
+	var blocked []Entry
+	if err := t.change(ctx, t.verify, func(ctx context.Context, tx store.Tx) (err error) {
+		for _, entry := range entries {
+			entry.Receipt.Warnings = slices.Concat(entry.Receipt.Warnings, warnings)
+			if _, err := updateFrom(ctx, tx, entry, Publishing, Publishing); err != nil {
+				return err
+			}
+		}
+		if blocked, err = stacks.block(ctx, tx, entries); err != nil {
+			return err
+		}
+		return t.saveIntent(ctx, tx, "")
+	}); err != nil {
+		return err
+	}
+	t.announce(append(entries, blocked...))
+	return nil
+}
+
+// outcomes returns the swap's entries in their next state.
+func (t *turn) outcomes(ctx context.Context, pending intent, outcome error) ([]Entry, error) {
+	named := make([]EntryID, len(pending.Entries))
+	for i, a := range pending.Entries {
+		named[i] = a.Entry
+	}
+	entries, err := t.Entries(ctx, named)
+	if err != nil {
+		return nil, err
+	}
+	state, _ := notPublished(outcome)
+	inTheWay, _ := errors.AsType[*git.InTheWayError](outcome)
+	for i, a := range pending.Entries {
+		switch entry := entries[i]; {
+		case outcome == nil:
+			entries[i].State, entries[i].LandedCommit = Landed, a.Commit
+		case inTheWay != nil:
+			changes, err := t.repo.Changes(ctx, a.Base, a.Commit)
+			if err != nil {
+				return nil, err
+			}
+			entries[i] = entry.becomes(Queued, "")
+			if paths := inTheWay.Overlap(changes); len(paths) > 0 {
+				entries[i] = entry.becomes(Blocked, (&git.InTheWayError{Dir: inTheWay.Dir, Paths: paths}).Error()+"; commit or move them")
+			}
+		case state == Blocked:
+			entries[i] = entry.becomes(Blocked, outcome.Error())
+		default:
+			entries[i] = entry.becomes(Queued, "")
+		}
+	}
+	// Trying the same swap again would meet the same files.
+	if inTheWay != nil && !slices.ContainsFunc(entries, func(e Entry) bool { return e.State == Blocked }) {
+		for i, entry := range entries {
+			entries[i] = entry.becomes(Blocked, outcome.Error())
+		}
+	}
+	return entries, nil
+}

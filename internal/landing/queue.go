@@ -1,0 +1,186 @@
+package landing
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/wb-local/wb-local/internal/git"
+	"github.com/wb-local/wb-local/internal/store"
+	"github.com/wb-local/wb-local/landinglane"
+)
+
+// Config says who uses a queue and where it keeps its files.
+type Config struct {
+	Home    string                // holds logs and check worktrees
+	Session landinglane.SessionID // owns the submitted entries, and the lane while driving; empty means a new one
+	Command string                // what others are told that the session is doing
+	Report  func(Event)           // called one event at a time; nil discards
+}
+
+// A Queue holds what one clone wants to land on one target.
+type Queue struct {
+	repo        *git.Repo
+	store       *store.Store
+	destination Destination
+	target      target
+	lanes       *landinglane.Lanes[store.Tx]
+	session     landinglane.SessionID
+	command     string
+
+	id          string
+	key         key
+	pins        git.Pins
+	worktreeDir string
+	logDir      string
+
+	reporting sync.Mutex
+	listener  func(Event)
+}
+
+// Open returns the clone's queue for a destination.
+func Open(repo *git.Repo, s *store.Store, destination Destination, config Config) (*Queue, error) {
+	clone, err := loadKey(repo.CommonDir)
+	if err != nil {
+		return nil, fmt.Errorf("read this clone's key: %w", err)
+	}
+	lanes, err := landinglane.New(s.Driver, landinglane.Config{})
+	if err != nil {
+		return nil, err
+	}
+	key := clone.derive(string(destination.Target))
+	return &Queue{
+		repo: repo, store: s, destination: destination, lanes: lanes, command: config.Command, listener: config.Report,
+		session:     cmp.Or(config.Session, landinglane.NewSessionID()),
+		target:      localBranch{repo: repo, ref: destination.Target},
+		id:          key.id(),
+		key:         key,
+		pins:        repo.Pins(key.id()),
+		worktreeDir: filepath.Join(config.Home, "worktrees", clone.id()),
+		logDir:      filepath.Join(config.Home, "logs", clone.id()),
+	}, nil
+}
+
+func (q *Queue) report(event Event) {
+	q.reporting.Lock()
+	defer q.reporting.Unlock()
+	if q.listener != nil {
+		q.listener(event)
+	}
+}
+
+// Submit queues all the requests at once, and returns the entries to wait for.
+// A request joins an open entry for the same commit and terms, and otherwise
+// replaces the one for its branch.
+func (q *Queue) Submit(ctx context.Context, requests []Request) ([]EntryID, error) {
+	if err := q.refuseNesting(ctx); err != nil {
+		return nil, err
+	}
+	stacks, err := q.stacksOnReplaced(ctx, requests)
+	if err != nil {
+		return nil, err
+	}
+	// An interrupted commit would leave entries that their owner does not know of.
+	ctx, cancel := lastWords(ctx)
+	defer cancel()
+	var submitted []Submitted
+	err = q.change(ctx, nil, func(ctx context.Context, tx store.Tx) error {
+		submitted = nil
+		open, err := q.openEntries(ctx, tx)
+		if err != nil {
+			return err
+		}
+		for _, request := range requests {
+			same := func(e Entry) bool {
+				return e.authentic && !e.State.Final() && e.Commit == request.Commit && e.Terms.equal(request.Terms)
+			}
+			if slices.ContainsFunc(submitted, func(s Submitted) bool { return same(s.Entry) }) {
+				continue
+			}
+			next := Submitted{Entry: Entry{Request: request, Session: q.session, State: Queued, authentic: true}}
+			if i := slices.IndexFunc(open, same); i >= 0 {
+				next = Submitted{Entry: open[i], Joined: true}
+			} else if err := q.insert(ctx, tx, next.Entry); err != nil {
+				return err
+			}
+			submitted = append(submitted, next)
+			for i, old := range open {
+				if old.Branch != request.Branch || old.ID == next.Entry.ID {
+					continue
+				}
+				open[i] = old.becomes(Cancelled, fmt.Sprintf("replaced by entry %s", next.Entry.ID))
+				open[i].Receipt.Successor = next.Entry.ID
+				if _, err := stacks.end(ctx, tx, open[i]); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	// Pinning comes second, so that a pin without an open entry is always safe to remove.
+	var own []EntryID
+	commits := map[string]git.ObjectID{}
+	for _, s := range submitted {
+		own = append(own, s.Entry.ID)
+		commits[string(s.Entry.ID)] = s.Entry.Commit
+	}
+	err = q.pins.Set(ctx, commits)
+	for _, s := range submitted {
+		q.report(s)
+	}
+	return own, err
+}
+
+// Cancel ends those of the entries that have not begun to publish.
+func (q *Queue) Cancel(ctx context.Context, ids []EntryID, reason string) error {
+	entries, err := q.Entries(ctx, ids)
+	if err != nil {
+		return err
+	}
+	entries = slices.DeleteFunc(entries, func(e Entry) bool { return e.State.Final() })
+	for i, entry := range entries {
+		entries[i] = entry.becomes(Cancelled, reason)
+	}
+	ended, err := q.end(ctx, nil, entries...)
+	if err != nil {
+		return err
+	}
+	names := make([]string, len(ended))
+	for i, entry := range ended {
+		names[i] = string(entry.ID)
+	}
+	return q.pins.Remove(ctx, names)
+}
+
+// end stores final states, blocks what is stacked on entries that did not land, and returns all that ended.
+func (q *Queue) end(ctx context.Context, verify fence, entries ...Entry) (ended []Entry, err error) {
+	stacks, err := q.stacksOn(ctx, entries)
+	if err != nil {
+		return nil, err
+	}
+	err = q.change(ctx, verify, func(ctx context.Context, tx store.Tx) (err error) {
+		ended, err = stacks.end(ctx, tx, entries...)
+		return err
+	})
+	return ended, err
+}
+
+// sweepPins removes every pin that no open entry needs. Only the lane's owner may, with no swap pending.
+func (q *Queue) sweepPins(ctx context.Context) error {
+	names, err := q.pins.List(ctx)
+	if err != nil {
+		return err
+	}
+	open, err := q.openEntries(ctx, q.store)
+	if err != nil {
+		return err
+	}
+	needed := ids(open)
+	return q.pins.Remove(ctx, slices.DeleteFunc(names, func(name string) bool { return slices.Contains(needed, EntryID(name)) }))
+}

@@ -1,0 +1,239 @@
+package landing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/wb-local/wb-local/internal/git"
+	"github.com/wb-local/wb-local/internal/landing/plan"
+	"github.com/wb-local/wb-local/internal/store"
+	"github.com/wb-local/wb-local/landinglane"
+)
+
+// A grant is the right to drive, as the lane gave it.
+type grant struct {
+	verify     fence
+	record     landinglane.Record
+	marker     string // in a check's environment, so that it cannot wait for this lane
+	underClaim bool
+}
+
+// A turn is one process's spell of driving the queue.
+type turn struct {
+	*Queue
+	grant
+	own []EntryID
+
+	worktree *git.Worktree
+	layers   map[layerKey]layer
+	verdicts verdicts
+	pinned   map[string]git.ObjectID
+}
+
+// drive lands for the whole clone until its own entries have ended.
+func (q *Queue) drive(ctx context.Context, g grant, own []EntryID) error {
+	worktree, err := q.repo.ClaimWorktree(q.worktreeDir)
+	if err != nil {
+		return err
+	}
+	defer worktree.Release()
+	t := &turn{Queue: q, grant: g, own: own, worktree: worktree, layers: map[layerKey]layer{}, verdicts: verdicts{}}
+	if err := t.inherit(ctx); err != nil {
+		return err
+	}
+	for done := false; !done && err == nil; {
+		done, err = t.step(ctx)
+	}
+	if err != nil {
+		clear(t.verdicts) // the next driver may come much later
+	}
+	ctx, cancel := lastWords(ctx)
+	defer cancel()
+	if handoverErr := t.handOver(ctx); err == nil && handoverErr != nil {
+		q.report(Warning{Message: "could not tidy up after landing: " + handoverErr.Error()})
+	}
+	return err
+}
+
+// inherit takes up the search, and finishes the swap, that the last driver left.
+func (t *turn) inherit(ctx context.Context) error {
+	pending, handover, err := t.inheritance(ctx)
+	if err != nil {
+		return err
+	}
+	if known, authentic := handover.open(t.key); authentic {
+		for _, v := range known {
+			t.verdicts[v.Key] = v.Run
+		}
+	}
+	if intent, authentic := pending.open(t.key); authentic {
+		warnings, outcome := t.target.resume(ctx, intent.Swap, t.report)
+		return t.settle(ctx, intent, warnings, outcome)
+	}
+	return nil
+}
+
+// handOver leaves the queue as the next driver should find it.
+func (t *turn) handOver(ctx context.Context) error {
+	pending, previous, err := t.inheritance(ctx)
+	if err != nil || pending != "" {
+		return err
+	}
+	open, err := t.openEntries(ctx, t.store)
+	if err != nil {
+		return err
+	}
+	var handover sealed[[]verdict]
+	if known := t.verdicts.unfinished(ids(open)); known != nil {
+		if handover, err = seal(t.key, known); err != nil {
+			return err
+		}
+	}
+	if handover != previous || len(open) > 0 {
+		if err := t.change(ctx, t.verify, func(ctx context.Context, tx store.Tx) error {
+			if err := markChecking(ctx, tx, open, nil); err != nil {
+				return err
+			}
+			return t.saveHandover(ctx, tx, handover)
+		}); err != nil {
+			return err
+		}
+	}
+	return t.sweepPins(ctx)
+}
+
+// markChecking makes exactly the given entries, of the open ones, show as being checked.
+func markChecking(ctx context.Context, tx store.Tx, open []Entry, checking []EntryID) error {
+	var changed []Entry
+	for _, entry := range open {
+		state := Queued
+		if slices.Contains(checking, entry.ID) {
+			state = Checking
+		}
+		if entry.State != state {
+			changed = append(changed, entry.becomes(state, ""))
+		}
+	}
+	_, err := updateAll(ctx, tx, changed)
+	return err
+}
+
+// step reads the queue and the target afresh, and does the one thing that the planner asks for.
+func (t *turn) step(ctx context.Context) (done bool, err error) {
+	waiting, err := t.openEntries(ctx, t.store)
+	if err != nil {
+		return false, err
+	}
+	isOwn := func(e Entry) bool { return slices.Contains(t.own, e.ID) }
+	if !slices.ContainsFunc(waiting, isOwn) {
+		return true, nil
+	}
+	// Any swap was settled before the first step, so nothing can truly be publishing.
+	if i := slices.IndexFunc(waiting, func(e Entry) bool { return !e.authentic || e.State != Queued && e.State != Checking }); i >= 0 {
+		return false, t.disown(ctx, waiting[i])
+	}
+	if t.underClaim {
+		waiting = slices.DeleteFunc(waiting, func(e Entry) bool { return e.Session != t.session && !isOwn(e) })
+	}
+
+	tip, err := t.target.tip(ctx)
+	if errors.Is(err, git.ErrUnknownBranch) {
+		return false, t.decide(ctx, Blocked, "the target is gone: "+err.Error(), Receipt{}, waiting...)
+	} else if err != nil {
+		return false, err
+	}
+	b, err := t.build(ctx, tip, waiting)
+	if err != nil {
+		return false, err
+	}
+	if b.rules.lackCheck(b.terms) {
+		return false, t.decide(ctx, Blocked, "the target no longer sets a check", Receipt{Onto: tip.ID}, entriesOf(b.inLine)...)
+	}
+	return false, t.take(ctx, b, plan.Next(b.facts(t.verdicts), b.rules.Parallel))
+}
+
+func (t *turn) take(ctx context.Context, b *batch, step plan.Step) error {
+	name := t.destination.Target.Short()
+	receipt := Receipt{Onto: b.tip.ID}
+	bare := t.verdicts[b.verdictKey()]
+	switch step.Verb {
+	case plan.Check:
+		return t.check(ctx, b, b.candidate(step.Candidates[0]))
+	case plan.Land:
+		return t.land(ctx, b, b.candidate(step.Candidates[0]))
+	case plan.Fail:
+		l := b.layer(step.Candidates[0])
+		run := t.verdicts[b.verdictKey(l)]
+		receipt.Checks = []CheckRun{bare, run}
+		return t.decide(ctx, Failed, run.Problem, receipt, l.entry)
+	case plan.ReportConflict:
+		return t.reportUnmergeable(ctx, b.layer(step.Candidates[0]))
+	case plan.ReportPresent:
+		entry := b.layer(step.Candidates[0]).entry
+		entry.LandedCommit = b.tip.ID
+		reason := fmt.Sprintf("%s already has its changes", name)
+		if inHistory, _ := t.repo.IsAncestor(ctx, entry.Commit, b.tip.ID); inHistory {
+			reason = fmt.Sprintf("it is already in the history of %s", name) // though it may have been reverted since
+		}
+		return t.decide(ctx, Landed, reason, receipt, entry)
+	case plan.BlockAll:
+		// The cause may lie outside the tree, so later entries get a fresh look.
+		maps.DeleteFunc(t.verdicts, func(key verdictKey, _ CheckRun) bool { return key.Entry == "" })
+		receipt.Checks = []CheckRun{bare}
+		return t.decide(ctx, Blocked, fmt.Sprintf("%s fails by itself, and this does not mend it: %s", name, bare.Problem), receipt, entriesOf(b.inLine)...)
+	}
+	return fmt.Errorf("unknown step %d", step.Verb)
+}
+
+func (t *turn) reportUnmergeable(ctx context.Context, l layer) error {
+	receipt := Receipt{Onto: l.base.ID}
+	conflict, ok := errors.AsType[*git.ConflictError](l.err)
+	if !ok {
+		return t.decide(ctx, Blocked, l.err.Error(), receipt, l.entry)
+	}
+	receipt.Conflicts = conflict.Paths
+	with := t.destination.Target.Short()
+	if commit, subject, _ := t.repo.LastChange(ctx, l.base.ID, l.entry.Commit, conflict.Paths); commit != "" {
+		with += fmt.Sprintf(" since %s (%s)", commit.Short(), subject)
+	}
+	return t.decide(ctx, Conflict, fmt.Sprintf("it conflicts with %s, in %s", with, strings.Join(conflict.Paths, ", ")), receipt, l.entry)
+}
+
+// disown ends a row that something other than this clone wrote.
+func (t *turn) disown(ctx context.Context, entry Entry) error {
+	return t.change(ctx, t.verify, func(ctx context.Context, tx store.Tx) error {
+		_, err := updateFrom(ctx, tx, entry.becomes(Blocked, "its row in the store was not written by this clone"), entry.State, entry.State)
+		return err
+	})
+}
+
+// decide gives entries their final state.
+func (t *turn) decide(ctx context.Context, state State, reason string, receipt Receipt, entries ...Entry) error {
+	for i, entry := range entries {
+		entries[i] = entry.becomes(state, reason)
+		entries[i].Receipt = t.stamp(receipt)
+		entries[i].Receipt.Warnings = entry.Receipt.Warnings
+	}
+	ended, err := t.end(ctx, t.verify, entries...)
+	if err == nil {
+		t.announce(ended)
+	}
+	return err
+}
+
+func (t *turn) stamp(receipt Receipt) Receipt {
+	receipt.Token, receipt.Takeover = t.record.Token, t.record.Takeover
+	return receipt
+}
+
+func (t *turn) announce(entries []Entry) {
+	for _, entry := range entries {
+		if entry.State.Final() {
+			t.report(Decided{Entry: entry})
+		}
+	}
+}
