@@ -28,7 +28,7 @@ type batcher[T any] struct {
 }
 
 type batched[T any] struct {
-	ctx  context.Context //nolint:containedctx // a queued call
+	ctx  context.Context
 	item T
 	keys int
 	done func(error)

@@ -50,7 +50,7 @@ func (w *worker[Tx]) fetch(ctx context.Context, params riverdriver.JobGetAvailab
 
 // claimFetched assigns each of our jobs, before the commit, so that recovery
 // never finds a run of ours that we do not know.
-func (w *worker[Tx]) claimFetched(ctx context.Context, keys *keySet[Tx], term context.Context, fetched *riverdriver.JobGetAvailableResult) ([]*rivertype.JobRow, error) {
+func (w *worker[Tx]) claimFetched(ctx context.Context, keys *keySet[Tx], term term, fetched *riverdriver.JobGetAvailableResult) ([]*rivertype.JobRow, error) {
 	var jobs []*rivertype.JobRow
 	var ids []KeyID
 	for _, job := range fetched.Jobs {
@@ -75,7 +75,7 @@ func (w *worker[Tx]) issuedFor(job *rivertype.JobRow) (KeyID, bool) {
 }
 
 // claim starts a run if job is the one that r waits for. A nil r was locked.
-func (w *worker[Tx]) claim(r *record, job *rivertype.JobRow, term context.Context) *assignment[Tx] { //nolint:revive // term is data here
+func (w *worker[Tx]) claim(r *record, job *rivertype.JobRow, term term) *assignment[Tx] {
 	a := &assignment[Tx]{term: term}
 	if r == nil {
 		return a

@@ -9,17 +9,19 @@ import (
 
 var errLeaseLost = errors.New("the worker could not renew its lease")
 
-// A lease is a worker's right to run keys. Each unbroken stretch of it is a
-// term, and handlers are cancelled when theirs ends.
+// A term is an unbroken stretch of a lease. Handlers are cancelled when theirs ends.
+type term context.Context
+
+// A lease is a worker's right to run keys.
 type lease struct {
 	mu      sync.Mutex
-	term    context.Context //nolint:containedctx // the term is a context
+	term    term
 	endTerm context.CancelCauseFunc
 	expiry  *time.Timer
 	closed  bool
 }
 
-func (l *lease) current() context.Context {
+func (l *lease) current() term {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.term

@@ -123,7 +123,7 @@ func (k *keySet[Tx]) repair(ctx context.Context, ids []KeyID, queue Queue) ([]Or
 		states[jobID(job.ID)] = job.State
 	}
 	for _, r := range waiting {
-		switch state := cmp.Or(states[r.Job], JobDeleted); state { //nolint:exhaustive // the others are alive
+		switch state := cmp.Or(states[r.Job], JobDeleted); state {
 		case JobDeleted, rivertype.JobStateCancelled, rivertype.JobStateDiscarded, rivertype.JobStateCompleted:
 			r.Job, r.Next.Queue = 0, cmp.Or(queue, r.Next.Queue)
 			orphans = append(orphans, Orphan{Ticket{r.id, r.generation}, state})

@@ -18,8 +18,8 @@ type runSet[Tx any] struct {
 
 // An assignment is what a fetch learnt about one of its jobs.
 type assignment[Tx any] struct {
-	term  context.Context //nolint:containedctx // the lease's term at the fetch
-	run   *Run[Tx]        // nil where the job is stale, or its key was locked
+	term  term
+	run   *Run[Tx] // nil where the job is stale, or its key was locked
 	stale bool
 }
 

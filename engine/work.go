@@ -72,7 +72,7 @@ func (w *worker[Tx]) turnIntoSignal(ctx context.Context, job *river.Job[pointer]
 
 // claimLocked waits its turn for a key that the fetch found locked. Skipping it
 // again would starve a key that is always being signalled.
-func (w *worker[Tx]) claimLocked(ctx context.Context, id KeyID, job *rivertype.JobRow, term context.Context) (*assignment[Tx], error) { //nolint:revive // term is data here
+func (w *worker[Tx]) claimLocked(ctx context.Context, id KeyID, job *rivertype.JobRow, term term) (*assignment[Tx], error) {
 	a := &assignment[Tx]{term: term}
 	undo := func() {
 		if a.run != nil {

@@ -38,7 +38,7 @@ type worker[Tx any] struct {
 	runs     *runSet[Tx]
 	inDoubt  atomic.Bool // a claim failed, and may have committed all the same
 
-	life  context.Context //nolint:containedctx // of the background work, from start to stop
+	life  context.Context
 	end   context.CancelFunc
 	loops sync.WaitGroup
 }
@@ -91,7 +91,7 @@ func (w *worker[Tx]) start(ctx context.Context) error {
 	w.life, w.end = context.WithCancel(context.WithoutCancel(ctx))
 	err := w.renew(ctx)
 	if err == nil {
-		err = w.client.Start(w.life) //nolint:contextcheck // River stops when this ends
+		err = w.client.Start(w.life)
 	}
 	if err != nil {
 		w.lease.close()

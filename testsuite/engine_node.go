@@ -34,7 +34,7 @@ var (
 type node[Tx any] struct {
 	*engine.Engine[Tx]
 	t        *testing.T
-	ctx      context.Context //nolint:containedctx // the case's
+	ctx      context.Context
 	db       *wire[Tx]
 	calls    chan *call[Tx]
 	attempts chan engine.Attempt
@@ -61,7 +61,7 @@ func (w *wire[Tx]) Transact(ctx context.Context, fn func(context.Context, Tx) er
 // A call is a handler that is waiting to be told what to return.
 type call[Tx any] struct {
 	*engine.Run[Tx]
-	ctx    context.Context //nolint:containedctx // the handler's
+	ctx    context.Context
 	at     time.Time
 	result chan error
 }

@@ -84,7 +84,7 @@ func delaysTheNextRun[Tx any](ctx context.Context, t *testing.T, h Harness[Tx]) 
 
 func isObserved[Tx any](ctx context.Context, t *testing.T, h Harness[Tx]) {
 	now := time.Now().Truncate(time.Second).Local()
-	ago := func(minutes time.Duration) time.Time { return now.Add(-minutes * time.Minute) }
+	ago := func(minutes int) time.Time { return now.Add(-time.Duration(minutes) * time.Minute) }
 	missed := make(chan engine.MissedDeadline, 10)
 	n := newNode(ctx, t, h, engine.Config{
 		Now:       func() time.Time { return now },

@@ -73,7 +73,7 @@ func connect(ctx context.Context, path string, settings url.Values) (*conn, erro
 	if err != nil {
 		return nil, err
 	}
-	return &conn{native: c.(native), statements: map[string]*statement{}}, nil //nolint:forcetypeassert // documented by NewConnector
+	return &conn{native: c.(native), statements: map[string]*statement{}}, nil
 }
 
 // compiled returns the kept statement for query, or nil where it cannot be used.
@@ -91,7 +91,7 @@ func (c *conn) compiled(ctx context.Context, query string) (*statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &statement{nativeStatement: prepared.(nativeStatement)} //nolint:forcetypeassert // as modernc's statements are
+	s := &statement{nativeStatement: prepared.(nativeStatement)}
 	c.statements[query] = s
 	return s, nil
 }

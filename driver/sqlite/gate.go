@@ -116,7 +116,7 @@ func (g *gate) close() {
 }
 
 func openLockFile(path string) (*os.File, error) {
-	return os.OpenFile(path, os.O_CREATE|os.O_RDONLY, 0o644) //nolint:gosec // empty, and shared with whoever may open the database
+	return os.OpenFile(path, os.O_CREATE|os.O_RDONLY, 0o644)
 }
 
 func flock(f *os.File, how int) error {

@@ -137,7 +137,7 @@ func (s *session) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx
 	if opts.ReadOnly {
 		begin = "BEGIN"
 	}
-	if _, err := c.exec(context.Background(), begin, nil); err != nil { //nolint:contextcheck // see route
+	if _, err := c.exec(context.Background(), begin, nil); err != nil {
 		giveBack()
 		return nil, err
 	}

@@ -107,7 +107,7 @@ func (d *Driver) Transact(ctx context.Context, fn func(context.Context, *sql.Tx)
 	if err != nil {
 		return explain(err)
 	}
-	defer tx.Rollback() //nolint:errcheck // after a commit it does nothing; otherwise fn's error matters more
+	defer tx.Rollback()
 	if err = fn(ctx, tx); err == nil {
 		err = tx.Commit()
 	}

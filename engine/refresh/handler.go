@@ -43,7 +43,7 @@ func Handle[Tx any, A Args](e *engine.Engine[Tx], handler func(context.Context, 
 		if err != nil {
 			return err
 		}
-		return handler(ctx, run, args.(A)) //nolint:forcetypeassert // a kind has one type of arguments
+		return handler(ctx, run, args.(A))
 	})
 }
 
@@ -54,7 +54,7 @@ func HandleBranchPages[Tx any](e *engine.Engine[Tx], handler func(context.Contex
 		if err != nil {
 			return err
 		}
-		return handler(ctx, run, BranchPageArgs{source.(BranchArgs), run.Source.Generation, run.PageNumber}) //nolint:forcetypeassert // as in Handle
+		return handler(ctx, run, BranchPageArgs{source.(BranchArgs), run.Source.Generation, run.PageNumber})
 	})
 }
 
