@@ -99,10 +99,10 @@ func splitURL(address string) (host, rest string, ok bool) {
 		return "", "", false
 	}
 	authority, _, _ := strings.Cut(address, "/")
-	if strings.Contains(authority, ":") {
-		authority = address // a password may hold a slash, so an @ anywhere may end it
-	}
 	address = address[strings.LastIndexByte(authority, '@')+1:]
+	if passwordHasSlash(authority, address) {
+		address = address[strings.LastIndexByte(address, '@')+1:]
+	}
 	address, _, _ = strings.Cut(address, "?")
 	host, rest, _ = strings.Cut(address, "/")
 	if colon := strings.LastIndexByte(host, ':'); colon > strings.LastIndexByte(host, ']') {
@@ -112,6 +112,16 @@ func splitURL(address string) (host, rest string, ok bool) {
 		rest = unescaped
 	}
 	return host, rest, true
+}
+
+// passwordHasSlash reports whether what stands before a URL's first slash is only
+// the start of its credentials. after is the URL past any @ in that part.
+func passwordHasSlash(authority, after string) bool {
+	if !strings.Contains(authority, ":") {
+		return false
+	}
+	parsed, err := url.Parse("//" + after)
+	return err != nil || !strings.ContainsAny(parsed.Host, ".[")
 }
 
 // splitSCP splits [user@]host:path. As for git, a slash before the colon makes it a path.

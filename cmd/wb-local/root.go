@@ -54,6 +54,7 @@ when the merged tree passes your check.
 
 	root.AddCommand(
 		newLandCommand(a),
+		newLaneCommand(a),
 		newSignalCommand(a),
 		newWorkCommand(a),
 		newJobsCommand(a),
