@@ -22,7 +22,7 @@ import (
 	"github.com/wb-local/wb-local/driver"
 )
 
-//go:embed migrations
+//go:embed migrations/*.sql
 var migrationFiles embed.FS
 
 // ErrUnknownScheme means that a URL names a database that we do not support.
