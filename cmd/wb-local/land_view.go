@@ -38,8 +38,8 @@ func (v *landView) progress(event landing.Event) {
 	case landing.Waiting:
 		v.progressf("waiting: %s", e.For)
 	case landing.Changed:
-		if !e.Entry.State.Final() {
-			v.progressf("%s: %s, by another process", e.Entry.Branch, e.Entry.State)
+		if e.Entry.State == landing.Checking {
+			v.progressf("%s is in the batch that the lane's holder is checking", e.Entry.Branch)
 		}
 	case landing.CheckStarted:
 		requests := make([]landing.Request, len(e.Entries))

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	pollInterval = 100 * time.Millisecond
+	pollInterval = 200 * time.Millisecond
 	// lastWordsLimit bounds the writes that must happen even after an interrupt.
 	lastWordsLimit = 10 * time.Second
 )

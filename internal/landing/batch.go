@@ -7,6 +7,7 @@ import (
 
 	"github.com/wb-local/wb-local/internal/git"
 	"github.com/wb-local/wb-local/internal/landing/plan"
+	"github.com/wb-local/wb-local/internal/settings"
 )
 
 // A layer is one entry put on top of a base.
@@ -20,8 +21,9 @@ type layer struct {
 func (l layer) applied() bool { return l.commit != l.base }
 
 type layerKey struct {
-	base  git.ObjectID
-	entry EntryID
+	base     git.ObjectID
+	entry    EntryID
+	strategy settings.Strategy
 }
 
 // A batch is the entries at the front of the queue, built on the target's tip.
@@ -76,7 +78,7 @@ func (t *turn) build(ctx context.Context, tip git.Commit, waiting []Entry) (*bat
 	known := t.layers
 	t.layers = map[layerKey]layer{}
 	apply := func(base git.Commit, entry Entry) layer {
-		key := layerKey{base.ID, entry.ID}
+		key := layerKey{base.ID, entry.ID, b.rules.Strategy}
 		l, ok := known[key]
 		if !ok {
 			l.base = base

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/wb-local/wb-local/internal/git"
@@ -47,7 +46,7 @@ func (t *turn) land(ctx context.Context, b *batch, c candidate) error {
 		return outcome
 	}
 	if outcome == nil {
-		maps.DeleteFunc(t.verdicts, func(key verdictKey, _ CheckRun) bool { return key.Entry == "" })
+		t.verdicts.forgetTarget()
 		t.verdicts[verdictKey{Rules: b.rules.id, Tree: c.commit.Tree}] = run
 	}
 	return t.settle(ctx, *recorded, warnings, outcome)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -182,7 +181,7 @@ func (t *turn) take(ctx context.Context, b *batch, step plan.Step) error {
 		return t.decide(ctx, Landed, reason, receipt, entry)
 	case plan.BlockAll:
 		// The cause may lie outside the tree, so later entries get a fresh look.
-		maps.DeleteFunc(t.verdicts, func(key verdictKey, _ CheckRun) bool { return key.Entry == "" })
+		t.verdicts.forgetTarget()
 		receipt.Checks = []CheckRun{bare}
 		return t.decide(ctx, Blocked, fmt.Sprintf("%s fails by itself, and this does not mend it: %s", name, bare.Problem), receipt, entriesOf(b.inLine)...)
 	}

@@ -1,6 +1,7 @@
 package landing
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/wb-local/wb-local/internal/git"
@@ -31,6 +32,11 @@ func (v verdicts) result(key verdictKey) plan.Result {
 		return plan.Passed
 	}
 	return plan.Failed
+}
+
+// forgetTarget drops the verdicts on the bare target.
+func (v verdicts) forgetTarget() {
+	maps.DeleteFunc(v, func(key verdictKey, _ CheckRun) bool { return key.Entry == "" })
 }
 
 // unfinished returns what spares the next driver from repeating a search among the open entries.
