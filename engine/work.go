@@ -110,6 +110,8 @@ func (w *worker[Tx]) execute(ctx context.Context, a *assignment[Tx]) error {
 		err = run.Commit(ctx, nil)
 	}
 	o := &outcome[Tx]{run: run, err: err, handBack: a.term.Err() != nil, endedAt: w.config.Now()}
+	_, asked := errors.AsType[*runAgainError](err)
+	failed := err != nil && !asked && !o.handBack && !run.superseded
 	switch {
 	case !w.runs.finish(run.token):
 	case run.committedAt.IsZero():
@@ -118,7 +120,7 @@ func (w *worker[Tx]) execute(ctx context.Context, a *assignment[Tx]) error {
 		run.report(ctx, err, o.endedAt)
 		w.runs.remove(run.token)
 	}
-	if _, asked := errors.AsType[*runAgainError](err); err == nil || asked || o.handBack || run.superseded {
+	if !failed {
 		return nil
 	}
 	w.config.Logger.WarnContext(ctx, "a run failed", "kind", run.Kind, "key", run.Key, "attempt", run.Attempt, "error", err)
