@@ -31,7 +31,7 @@ type Config struct {
 	Backoff func(failures int) time.Duration
 
 	// Lease is how long a worker may go unheard before its keys are run
-	// elsewhere. Zero means 10 seconds.
+	// elsewhere. Zero means 8 seconds.
 	Lease time.Duration
 
 	// Heartbeat is how often a worker renews its lease and looks for dead
@@ -67,7 +67,7 @@ func (c Config) withDefaults() (Config, error) {
 		return c, errors.New("engine: Config holds a negative number; use zero for the default")
 	}
 	c.MaxAttempts = cmp.Or(c.MaxAttempts, 10)
-	c.Lease = cmp.Or(c.Lease, 10*time.Second)
+	c.Lease = cmp.Or(c.Lease, 8*time.Second)
 	c.Heartbeat = cmp.Or(c.Heartbeat, c.Lease/5)
 	c.Retention = cmp.Or(c.Retention, 24*time.Hour)
 	if c.Heartbeat <= 0 || c.Heartbeat > c.Lease/3 {

@@ -89,12 +89,12 @@ func (g *gate) await(ctx context.Context) error {
 
 func (g *gate) lock(flags int) (err error) {
 	if g.next == nil {
-		if g.next, err = openLockFile(g.path + "-next"); err != nil {
+		if g.next, err = g.openLockFile("-next"); err != nil {
 			return err
 		}
 	}
 	if g.write == nil {
-		if g.write, err = openLockFile(g.path + "-write"); err != nil {
+		if g.write, err = g.openLockFile("-write"); err != nil {
 			return err
 		}
 	}
@@ -115,8 +115,13 @@ func (g *gate) close() {
 	_, _ = g.next.Close(), g.write.Close()
 }
 
-func openLockFile(path string) (*os.File, error) {
-	return os.OpenFile(path, os.O_CREATE|os.O_RDONLY, 0o644)
+// openLockFile lets only those who can read the database lock it.
+func (g *gate) openLockFile(suffix string) (*os.File, error) {
+	database, err := os.Stat(g.path)
+	if err != nil {
+		return nil, err
+	}
+	return os.OpenFile(g.path+suffix, os.O_CREATE|os.O_RDONLY, database.Mode().Perm())
 }
 
 func flock(f *os.File, how int) error {

@@ -11,6 +11,8 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -58,6 +60,7 @@ func open(ctx context.Context, path string, config Config) (*Driver, error) {
 	if err != nil {
 		return nil, err
 	}
+	createPrivately(path)
 	db := sql.OpenDB(newRouter(path))
 	db.SetMaxIdleConns(maxIdleSessions)
 	d := &Driver{reader: reader{db, clock(config.ClockOffset)}, db: db, river: riversqlite.New(db)}
@@ -65,6 +68,18 @@ func open(ctx context.Context, path string, config Config) (*Driver, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	return d, nil
+}
+
+// createPrivately makes a missing database readable by its user alone, as its
+// log will then be. It links a file into place, since closing a descriptor of
+// the database would drop this process's locks. Any failure is SQLite's to report.
+func createPrivately(path string) {
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return
+	}
+	if empty, err := os.CreateTemp(filepath.Dir(path), ".new-*"); err == nil {
+		_, _, _ = empty.Close(), os.Link(empty.Name(), path), os.Remove(empty.Name())
+	}
 }
 
 func (d *Driver) migrate(ctx context.Context, extra []driver.Migrations) error {

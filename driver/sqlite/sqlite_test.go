@@ -77,6 +77,19 @@ func TestWhatCannotBeOpenedIsLeftUntouched(t *testing.T) {
 	}
 }
 
+func TestNewFilesArePrivate(t *testing.T) {
+	dir := t.TempDir()
+	openCounter(t, filepath.Join(dir, "wb.db"))
+	files, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	require.Len(t, files, 5, "the database, its log and index, and two locks")
+	for _, file := range files {
+		info, err := file.Info()
+		require.NoError(t, err)
+		require.EqualValues(t, 0o600, info.Mode().Perm(), file.Name())
+	}
+}
+
 func TestCommitsAreSynced(t *testing.T) {
 	d := openCounter(t, filepath.Join(t.TempDir(), "wb.db"))
 	for pragma, want := range map[string]string{"journal_mode": "wal", "synchronous": "2", "fullfsync": "1"} {
