@@ -6,21 +6,26 @@ import (
 	"time"
 )
 
-// A waiter polls quickly while the lane is changing hands, and slowly under a long
-// owner or far back in line. So a hand-over adds a small share to any owner's time.
 const (
 	minPoll      = 2 * time.Millisecond
 	maxFirstPoll = 125 * time.Millisecond
 	maxPoll      = 500 * time.Millisecond
+	maxFarPoll   = 1500 * time.Millisecond // in time for a roll call
+	pollPerPlace = 10 * time.Millisecond   // less than any command takes
 	pollShare    = 16
 )
 
 // cleanUpLimit bounds a write that must be tried although its context has ended.
 const cleanUpLimit = 5 * time.Second
 
+// pollInterval is short while the lane changes hands and long under a long owner,
+// so that a hand-over adds a small share to any owner's time. It grows steeply with
+// the place, or a long line would spend the processor on rereading itself.
 func pollInterval(place int, unchangedFor time.Duration) time.Duration {
+	p := time.Duration(place)
 	first := min(max(minPoll, unchangedFor/pollShare), maxFirstPoll)
-	return min(first*time.Duration(place), maxPoll)
+	longest := min(max(maxPoll, p*pollPerPlace), maxFarPoll)
+	return min(max(first*p, p*p*time.Millisecond), longest)
 }
 
 // An admission is a grant as its owner first sees it.

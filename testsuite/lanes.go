@@ -114,7 +114,7 @@ func (u laneUser[Tx]) begin(ctx context.Context, req landinglane.AcquireRequest)
 }
 
 // refused requires that a session can get neither a claim nor an operation.
-func (u laneUser[Tx]) refused(ctx context.Context, req landinglane.AcquireRequest) *landinglane.ConflictError {
+func (u laneUser[Tx]) refused(ctx context.Context, req landinglane.AcquireRequest) landinglane.ConflictError {
 	u.t.Helper()
 	_, err := u.Acquire(ctx, req)
 	laneConflict(u.t, err)
@@ -122,10 +122,11 @@ func (u laneUser[Tx]) refused(ctx context.Context, req landinglane.AcquireReques
 	return laneConflict(u.t, err)
 }
 
-func laneConflict(t *testing.T, err error) (conflict *landinglane.ConflictError) {
+func laneConflict(t *testing.T, err error) landinglane.ConflictError {
 	t.Helper()
+	var conflict *landinglane.ConflictError
 	require.ErrorAs(t, err, &conflict)
-	return conflict
+	return *conflict
 }
 
 func (u laneUser[Tx]) release(ctx context.Context, session landinglane.SessionID) {
@@ -163,7 +164,7 @@ type laneTurn struct {
 }
 
 // queue starts to wait for an operation, and returns once it stands in line.
-func (u laneUser[Tx]) queue(ctx context.Context, req landinglane.AcquireRequest) (*landinglane.ConflictError, <-chan laneTurn) {
+func (u laneUser[Tx]) queue(ctx context.Context, req landinglane.AcquireRequest) (landinglane.ConflictError, <-chan laneTurn) {
 	u.t.Helper()
 	ctx, cancel := context.WithCancel(ctx)
 	waiting, turn, done := make(chan *landinglane.ConflictError, 1), make(chan laneTurn, 1), make(chan struct{})
@@ -188,10 +189,10 @@ func (u laneUser[Tx]) queue(ctx context.Context, req landinglane.AcquireRequest)
 	})
 	select {
 	case conflict := <-waiting:
-		return conflict, turn
+		return *conflict, turn
 	case <-done:
 		require.FailNow(u.t, "it did not wait", "error: %v", ended.err)
-		return nil, nil
+		return landinglane.ConflictError{}, nil
 	}
 }
 

@@ -69,7 +69,8 @@ func laneRefusal[Tx any](ctx context.Context, t *testing.T, h Harness[Tx]) {
 	laneOpen(t, h).claim(ctx, req)
 	h.Advance(12 * time.Minute)
 
-	message := laneOpen(t, h).refused(ctx, laneRequest("bob")).Error()
+	conflict := laneOpen(t, h).refused(ctx, laneRequest("bob"))
+	message := conflict.Error()
 	host, err := os.Hostname()
 	require.NoError(t, err)
 	for _, fact := range []string{laneRepository, laneTarget, "session ana", host, "deploy", "receipts/7.json", "12m", "wait", "take it over with a reason"} {
@@ -218,8 +219,8 @@ func laneVerifiedTransaction[Tx any](ctx context.Context, t *testing.T, h Harnes
 		}()
 		// That nothing happens can only be watched for a while.
 		select {
-		case <-takeover:
-			return errors.New("a takeover ended while a verified transaction was open")
+		case err := <-takeover:
+			return errors.Join(errors.New("a takeover ended while a verified transaction was open"), err)
 		case <-time.After(300 * time.Millisecond):
 		}
 		_, err := bob.Read(ctx, laneRepository, laneTarget) // a reader does not wait

@@ -92,7 +92,7 @@ func laneOrder[Tx any](ctx context.Context, t *testing.T, h Harness[Tx]) {
 	op := users[0].begin(ctx, laneRequest("ana"))
 	turns := make([]<-chan laneTurn, 5)
 	for i := range turns {
-		var told *landinglane.ConflictError
+		var told landinglane.ConflictError
 		told, turns[i] = users[i%2].queue(ctx, laneRequest(laneSession(i)))
 		require.Equal(t, i+1, told.Place)
 		require.Equal(t, op.Token(), told.Record.Token)
