@@ -22,10 +22,9 @@ const cleanUpLimit = 5 * time.Second
 // so that a hand-over adds a small share to any owner's time. It grows steeply with
 // the place, or a long line would spend the processor on rereading itself.
 func pollInterval(place int, unchangedFor time.Duration) time.Duration {
-	p := time.Duration(place)
 	first := min(max(minPoll, unchangedFor/pollShare), maxFirstPoll)
-	longest := min(max(maxPoll, p*pollPerPlace), maxFarPoll)
-	return min(max(first*p, p*p*time.Millisecond), longest)
+	longest := min(max(maxPoll, time.Duration(place)*pollPerPlace), maxFarPoll)
+	return min(max(time.Duration(place)*first, time.Duration(place*place)*time.Millisecond), longest)
 }
 
 // An admission is a grant as its owner first sees it.
