@@ -174,7 +174,7 @@ func landMistake(err error) error {
 		return usagef("%w; pass --target BRANCH", err)
 	case errors.Is(err, git.ErrDetached), errors.Is(err, landing.ErrOwnTarget):
 		return usagef("%w; name the branch to land: wb-local land BRANCH", err)
-	case errors.Is(err, git.ErrNotRepository), errors.Is(err, git.ErrUnknownBranch),
+	case errors.Is(err, git.ErrNotRepository), errors.Is(err, git.ErrUnknownBranch), errors.Is(err, git.ErrUnknownRemote),
 		errors.Is(err, git.ErrUnsupportedGit), errors.Is(err, git.ErrNoIdentity):
 		return fail(codeUsage, err)
 	}

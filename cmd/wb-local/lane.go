@@ -1,19 +1,16 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/wb-local/wb-local/internal/git"
-	"github.com/wb-local/wb-local/internal/settings"
+	"github.com/wb-local/wb-local/internal/landing"
 	"github.com/wb-local/wb-local/internal/store"
 	"github.com/wb-local/wb-local/landinglane"
 )
@@ -96,44 +93,15 @@ func (f *laneFlags) resolve(ctx context.Context) (gitDir string, err error) {
 		}
 	}
 
-	branches, err := repo.Branches(ctx)
+	destination, err := landing.Locate(ctx, repo, f.target)
 	if err != nil {
-		return "", err
+		return "", landMistake(err)
 	}
-	configured, err := defaultBranchSettings(ctx, repo, branches)
-	if err != nil {
-		return "", err
-	}
-	if f.target = cmp.Or(f.target, configured.Target); f.target == "" {
-		ref, err := branches.Default()
-		if err != nil {
-			return "", usagef("%w; name the branch with --target", err)
-		}
-		f.target = ref.Short()
-	}
-	if f.repository != "" {
+	if f.target = destination.Target.Short(); f.repository != "" {
 		return "", nil
 	}
-	if f.repository, err = repo.Name(ctx, configured.Remote); err != nil {
-		return "", fail(codeSettings, err)
-	}
+	f.repository = destination.Repository
 	return repo.CommonDir, nil
-}
-
-func defaultBranchSettings(ctx context.Context, repo *git.Repo, branches git.Branches) (_ settings.Settings, err error) {
-	var content []byte
-	var committed bool
-	ref, _ := branches.Default()
-	if branch, missing := branches.Find(ref); missing == nil {
-		content, committed, err = repo.ReadFile(ctx, branch.Tip.ID, settings.FileName)
-	}
-	if err == nil && !committed && repo.Root != "" {
-		content, err = os.ReadFile(filepath.Join(repo.Root, settings.FileName))
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return settings.Settings{}, err
-	}
-	return settings.Parse(content)
 }
 
 // addEntryFlags adds the flags that say what to do about a held lane.

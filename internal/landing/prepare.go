@@ -1,13 +1,9 @@
 package landing
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -18,12 +14,6 @@ import (
 
 // ErrOwnTarget means that a branch was asked to land on itself.
 var ErrOwnTarget = errors.New("a branch cannot land on itself")
-
-// A Destination is where entries land. It names their lane.
-type Destination struct {
-	Repository string
-	Target     git.Ref
-}
 
 // Options are what a person asks for. The zero value lands the current branch by the settings.
 type Options struct {
@@ -51,7 +41,6 @@ func Prepare(ctx context.Context, repo *git.Repo, options Options) (Submission, 
 	reads.Go(func() error { return git.RequireVersion(ctx) })
 	reads.Go(func() (err error) { branches, err = repo.Branches(ctx); return err })
 	reads.Go(func() (err error) { by, err = repo.Identity(ctx); return err })
-	reads.Go(func() (err error) { s.Destination.Repository, err = repo.Name(ctx, ""); return err })
 	reads.Go(func() (err error) {
 		if current, err = repo.CurrentBranch(ctx); len(options.Branches) > 0 && errors.Is(err, git.ErrDetached) {
 			return nil
@@ -66,11 +55,20 @@ func Prepare(ctx context.Context, repo *git.Repo, options Options) (Submission, 
 		return s, err
 	}
 
-	target, file, err := findTarget(ctx, repo, branches, options.Target)
+	destination, file, err := locate(ctx, repo, branches, options.Target)
 	if err != nil {
 		return s, err
 	}
-	s.Destination.Target = target.Ref
+	s.Destination = destination
+	target, err := branches.Find(destination.Target)
+	if err != nil {
+		return s, err
+	}
+	if file.commit != target.Tip.ID {
+		if file, err = readSettings(ctx, repo, target.Tip.ID); err != nil {
+			return s, err
+		}
+	}
 	terms := options.Terms
 	if !file.committed {
 		terms.Settings = string(file.content)
@@ -107,50 +105,4 @@ func mendsSettings(ctx context.Context, repo *git.Repo, target git.Branch, reque
 		rules, err := rulesAt(ctx, repo, request.Commit, request.Terms)
 		return change != "" && err == nil && rules.invalid == nil
 	})
-}
-
-// findTarget returns the target, which the default branch's settings name unless
-// the caller does, and the settings file that counts for it.
-func findTarget(ctx context.Context, repo *git.Repo, branches git.Branches, named string) (git.Branch, settingsFile, error) {
-	defaultRef, noDefault := branches.Default()
-	defaultBranch, _ := branches.Find(defaultRef) // origin's HEAD need not exist here
-	file, err := readSettings(ctx, repo, defaultBranch.Tip.ID)
-	if err != nil {
-		return git.Branch{}, file, err
-	}
-	configured, invalid := parseSettings(file.content)
-	ref := defaultRef
-	if name := cmp.Or(named, configured.Target); name != "" {
-		ref = git.BranchRef(name)
-	} else if noDefault != nil {
-		return git.Branch{}, file, cmp.Or(invalid, noDefault)
-	}
-	target, err := branches.Find(ref)
-	if err != nil || target.Ref == defaultBranch.Ref {
-		return target, file, err
-	}
-	if invalid != nil {
-		return target, file, invalid
-	}
-	file, err = readSettings(ctx, repo, target.Tip.ID)
-	return target, file, err
-}
-
-type settingsFile struct {
-	content   []byte
-	committed bool
-}
-
-// readSettings returns the file in commit, or else the one in the caller's worktree.
-func readSettings(ctx context.Context, repo *git.Repo, commit git.ObjectID) (file settingsFile, err error) {
-	if commit != "" {
-		file.content, file.committed, err = repo.ReadFile(ctx, commit, settings.FileName)
-	}
-	if err != nil || file.committed || repo.Root == "" {
-		return file, err
-	}
-	if file.content, err = os.ReadFile(filepath.Join(repo.Root, settings.FileName)); errors.Is(err, fs.ErrNotExist) {
-		return file, nil
-	}
-	return file, err
 }

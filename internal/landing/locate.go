@@ -1,0 +1,75 @@
+package landing
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/wb-local/wb-local/internal/git"
+	"github.com/wb-local/wb-local/internal/settings"
+)
+
+// A Destination is where entries land. It names their lane.
+type Destination struct {
+	Repository string
+	Target     git.Ref
+}
+
+// Locate returns where this checkout's branches land. An empty target means the
+// one that the settings name, else the default branch.
+func Locate(ctx context.Context, repo *git.Repo, target string) (Destination, error) {
+	branches, err := repo.Branches(ctx)
+	if err != nil {
+		return Destination{}, err
+	}
+	destination, _, err := locate(ctx, repo, branches, target)
+	return destination, err
+}
+
+// locate also returns the file that it went by: the default branch's.
+func locate(ctx context.Context, repo *git.Repo, branches git.Branches, target string) (d Destination, file settingsFile, err error) {
+	defaultRef, noDefault := branches.Default()
+	defaultBranch, _ := branches.Find(defaultRef) // origin's HEAD need not exist here
+	if file, err = readSettings(ctx, repo, defaultBranch.Tip.ID); err != nil {
+		return d, file, err
+	}
+	configured, invalid := parseSettings(file.content)
+	d.Target = defaultRef
+	if name := cmp.Or(target, configured.Target); name != "" {
+		d.Target = git.BranchRef(name)
+	} else if noDefault != nil {
+		return d, file, cmp.Or(invalid, noDefault)
+	}
+	if branch, err := branches.Find(d.Target); err == nil {
+		d.Target = branch.Ref // a symbolic ref and its branch are one lane
+	}
+	// Only the default branch stays open to a landing that mends its settings.
+	if invalid != nil && d.Target != cmp.Or(defaultBranch.Ref, defaultRef) {
+		return d, file, invalid
+	}
+	d.Repository, err = repo.Name(ctx, configured.Remote)
+	return d, file, err
+}
+
+type settingsFile struct {
+	content   []byte
+	committed bool
+	commit    git.ObjectID // where it was looked for
+}
+
+// readSettings returns the file in commit, or else the one in the caller's worktree.
+func readSettings(ctx context.Context, repo *git.Repo, commit git.ObjectID) (file settingsFile, err error) {
+	if file.commit = commit; commit != "" {
+		file.content, file.committed, err = repo.ReadFile(ctx, commit, settings.FileName)
+	}
+	if err != nil || file.committed || repo.Root == "" {
+		return file, err
+	}
+	if file.content, err = os.ReadFile(filepath.Join(repo.Root, settings.FileName)); errors.Is(err, fs.ErrNotExist) {
+		return file, nil
+	}
+	return file, err
+}
