@@ -47,8 +47,9 @@ func (l *Lanes[Tx]) Begin(ctx context.Context, req AcquireRequest) (*Operation, 
 		return nil, err
 	}
 	a, err := l.enter(ctx, e)
-	// A long wait for the database has used up the lease, as far as we can tell.
-	for err == nil && elapsed(a.asked) > l.config.Lease/marginShare {
+	// A long wait for the database has used up the lease, as far as we can tell. Once
+	// ctx has ended, asking again would fail and leave the grant with nobody to end it.
+	for err == nil && ctx.Err() == nil && elapsed(a.asked) > l.config.Lease/marginShare {
 		a, err = l.enter(ctx, e)
 	}
 	if err != nil {
