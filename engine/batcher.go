@@ -15,12 +15,18 @@ const (
 	// groupTimeout keeps a dead connection from holding up later groups.
 	groupTimeout = time.Minute
 	groupKeys    = 1000
+
+	// A caller that waits for a locked key holds a connection, so only a few wait
+	// at once, a turn each. A crowd would leave none for other keys, or the lease.
+	lockWaiters = 2
+	lockTurn    = time.Second
 )
 
 // A batcher lets concurrent callers share a commit: whatever arrives during one
 // commit goes into the next. It has no goroutine while it has no work.
 type batcher[T any] struct {
 	commit func(ctx context.Context, items []T, patience time.Duration) error
+	turns  chan struct{} // holds one value for each caller that waits for a lock
 
 	mu       sync.Mutex
 	waiting  []batched[T]
@@ -35,7 +41,7 @@ type batched[T any] struct {
 }
 
 func newBatcher[T any](commit func(context.Context, []T, time.Duration) error) *batcher[T] {
-	return &batcher[T]{commit: commit}
+	return &batcher[T]{commit: commit, turns: make(chan struct{}, lockWaiters)}
 }
 
 // add queues an item that locks about so many keys. done is called once.
@@ -84,11 +90,27 @@ func (b *batcher[T]) flush(group []batched[T]) {
 	defer cancel()
 	err := b.commit(ctx, items, groupPatience)
 	for _, call := range live {
-		if errors.Is(err, driver.ErrLocked) || (err != nil && len(live) > 1) {
+		if err != nil && len(live) > 1 {
 			// Apart, only the caller at fault waits or fails.
-			go func() { call.done(b.commit(call.ctx, []T{call.item}, driver.Forever)) }()
+			go func() { call.done(b.outwait(call, b.commit(call.ctx, []T{call.item}, groupPatience))) }()
+		} else if errors.Is(err, driver.ErrLocked) {
+			go func() { call.done(b.outwait(call, err)) }()
 		} else {
 			call.done(err)
 		}
 	}
+}
+
+// outwait repeats a call whose last try gave err, for as long as a key is locked.
+func (b *batcher[T]) outwait(call batched[T], err error) error {
+	for errors.Is(err, driver.ErrLocked) {
+		select {
+		case b.turns <- struct{}{}:
+		case <-call.ctx.Done():
+			return call.ctx.Err()
+		}
+		err = b.commit(call.ctx, []T{call.item}, lockTurn)
+		<-b.turns
+	}
+	return err
 }

@@ -16,7 +16,8 @@ type keySet[Tx any] struct {
 	store    driver.Writer
 	records  map[KeyID]*record
 	inOrder  []*record
-	issuedOn []Queue // where save inserted jobs
+	floor    Generation // see readFloor
+	issuedOn []Queue    // where save inserted jobs
 }
 
 func (e *Engine[Tx]) in(tx Tx) *keySet[Tx] {
@@ -85,7 +86,7 @@ func (k *keySet[Tx]) signal(ctx context.Context, signals []Signal, patience time
 
 // apply raises each signalled key, already locked, by one generation.
 func (k *keySet[Tx]) apply(ctx context.Context, signals []Signal) error {
-	if err := k.startNewKeys(ctx); err != nil {
+	if err := k.readFloor(ctx); err != nil {
 		return err
 	}
 	raised := make(map[KeyID]bool, len(signals))
@@ -95,25 +96,26 @@ func (k *keySet[Tx]) apply(ctx context.Context, signals []Signal) error {
 			r.generation--
 		}
 		raised[r.id] = true
-		r.signal(s.demand())
+		k.raise(r, s.demand())
 	}
 	return nil
 }
 
-// startNewKeys starts each new key above every pruned one, so that it cannot
-// repeat a generation of its own earlier life.
-func (k *keySet[Tx]) startNewKeys(ctx context.Context) error {
-	isNew := func(r *record) bool { return r.generation == 0 }
-	if !slices.ContainsFunc(k.inOrder, isNew) {
-		return nil
-	}
-	floor, err := k.store.Floor(ctx)
-	for _, r := range k.inOrder {
-		if isNew(r) {
-			r.generation, r.completed = floor, floor
-		}
+// readFloor learns the highest generation ever pruned, if any key is new.
+func (k *keySet[Tx]) readFloor(ctx context.Context) (err error) {
+	if slices.ContainsFunc(k.inOrder, (*record).unused) {
+		k.floor, err = k.store.Floor(ctx)
 	}
 	return err
+}
+
+// raise signals r. A new key starts above the floor, so that it cannot repeat a
+// generation of its own earlier life.
+func (k *keySet[Tx]) raise(r *record, d demand) {
+	if r.unused() {
+		r.generation, r.completed = k.floor, k.floor
+	}
+	r.signal(d)
 }
 
 func (k *keySet[Tx]) tickets(signals []Signal) []Ticket {

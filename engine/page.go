@@ -58,21 +58,24 @@ func (r *Run[Tx]) paginate() ([]plannedPage, error) {
 }
 
 func (k *keySet[Tx]) fanOut(ctx context.Context, source Ticket, pages []plannedPage) error {
-	if err := k.startNewKeys(ctx); err != nil {
+	if len(pages) == 0 {
+		return nil
+	}
+	if err := k.readFloor(ctx); err != nil {
 		return err
 	}
 	for i, planned := range pages {
 		p := &page{Token: newToken(), Source: source, Number: i + 1}
 		for _, id := range planned.targets {
 			target := k.records[id]
-			target.signal(demand{Queue: QueueBulk})
+			k.raise(target, demand{Queue: QueueBulk})
 			if target.needsJob() && target.Next.Queue == QueueBulk && !target.startsAt().inFuture() {
 				target.PagedBy = p.Token
 				p.Targets = append(p.Targets, Ticket{id, target.generation})
 			}
 		}
 		if len(p.Targets) > 0 {
-			k.records[planned.id].signal(demand{Queue: QueueBulk})
+			k.raise(k.records[planned.id], demand{Queue: QueueBulk})
 			k.records[planned.id].Page = p
 		}
 	}

@@ -58,6 +58,16 @@ type claim struct {
 
 const maxErrorBytes = 2000
 
+// errorText is err as any database can store it. Postgres refuses a NUL in River's
+// JSON, and with it every completion in the same batch.
+func errorText(err error) string {
+	text := err.Error()
+	if len(text) > maxErrorBytes {
+		text = text[:maxErrorBytes] + "…"
+	}
+	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "")
+}
+
 func decode(row driver.KeyRow) (*record, error) {
 	r := &record{id: row.KeyID, facts: facts{generation: row.Generation, completed: row.Completed, state: row.State}}
 	if len(row.Detail) > 0 {
@@ -132,10 +142,7 @@ func (r *record) putOff(until instant) {
 func (r *record) fail(cause error, backoff time.Duration, maxAttempts int) {
 	newerSignal := !r.Next.none()
 	r.putOff(at(time.Now().Add(backoff)))
-	r.Error = cause.Error()
-	if len(r.Error) > maxErrorBytes {
-		r.Error = strings.ToValidUTF8(r.Error[:maxErrorBytes], "") + "…"
-	}
+	r.Error = errorText(cause)
 	if r.Failures++; r.Failures < maxAttempts {
 		return
 	}

@@ -8,6 +8,9 @@ import (
 	"time"
 )
 
+// ticketsPerRead bounds what a waiter reads each time that a run ends.
+const ticketsPerRead = 200
+
 // ParkedError is Wait's answer for a key whose last attempt failed.
 type ParkedError struct{ Status Status }
 
@@ -18,17 +21,18 @@ func (e *ParkedError) Error() string {
 // Wait returns once every ticket's generation has completed, in whichever
 // process, or with a [*ParkedError] once one of their keys is parked.
 func (e *Engine[Tx]) Wait(ctx context.Context, tickets ...Ticket) error {
-	for batch := range slices.Chunk(tickets, 200) {
-		open := slices.Clone(batch)
-		err := e.poll(ctx, func() (done bool, err error) {
-			open, err = e.stillOpen(ctx, open)
-			return len(open) == 0, err
-		})
-		if err != nil {
-			return err
+	open := slices.Clone(tickets)
+	return e.poll(ctx, func() (bool, error) {
+		// Batches take turns, so that a slow key does not hide a parked one.
+		for len(open) > 0 {
+			n := min(len(open), ticketsPerRead)
+			left, err := e.stillOpen(ctx, open[:n])
+			if open = append(open[n:], left...); err != nil || len(left) > 0 {
+				return false, err
+			}
 		}
-	}
-	return nil
+		return true, nil
+	})
 }
 
 func (e *Engine[Tx]) stillOpen(ctx context.Context, tickets []Ticket) ([]Ticket, error) {

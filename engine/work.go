@@ -125,7 +125,7 @@ func (w *worker[Tx]) execute(ctx context.Context, a *assignment[Tx]) error {
 	}
 	w.config.Logger.WarnContext(ctx, "a run failed", "kind", run.Kind, "key", run.Key, "attempt", run.Attempt, "error", err)
 	// As text, so that River takes none of the handler's errors as an order to snooze or cancel.
-	return errors.New(err.Error())
+	return errors.New(errorText(err))
 }
 
 func (w *worker[Tx]) handle(ctx context.Context, run *Run[Tx]) (err error) {

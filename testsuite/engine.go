@@ -27,6 +27,7 @@ func enginePromises[Tx any]() []promise[Tx] {
 			{"RunningTargetIsNotPaged", runningTargetIsNotPaged[Tx]},
 			{"SupersededPageFetchesNothing", supersededPageFetchesNothing[Tx]},
 			{"ParkedPageStrandsNothing", parkedPageStrandsNothing[Tx]},
+			{"EmptyPageIsNoKey", emptyPageIsNoKey[Tx]},
 		}},
 		{"Isolated", cases{{"EachQueueHasItsWorkers", queuesAreIsolated[Tx]}}},
 		{"Promotes", cases{{"OnlyUpwards", promotes[Tx]}}},
@@ -39,6 +40,7 @@ func enginePromises[Tx any]() []promise[Tx] {
 			{"OnlyInteractiveCutsItShort", backsOff[Tx]},
 			{"RunAgainUsesNoAttempt", runAgainUsesNoAttempt[Tx]},
 			{"ParksInTheEnd", parksInTheEnd[Tx]},
+			{"AnyErrorIsStored", anyErrorIsStored[Tx]},
 		}},
 		{"Recovers", cases{
 			{"KilledWorker", recoversKilledWorker[Tx]},
@@ -55,8 +57,12 @@ func enginePromises[Tx any]() []promise[Tx] {
 			{"OverlappingBatches", overlappingBatches[Tx]},
 			{"CrossedFollowUps", crossedFollowUps[Tx]},
 			{"OpenTransaction", openTransaction[Tx]},
+			{"CrowdAtALockedKey", crowdAtLockedKey[Tx]},
 		}},
-		{"Waits", cases{{"InAnotherProcess", waitsInAnotherProcess[Tx]}}},
+		{"Waits", cases{
+			{"InAnotherProcess", waitsInAnotherProcess[Tx]},
+			{"UntilAnyKeyParks", parkedKeyEndsALongWait[Tx]},
+		}},
 		{"Pages", cases{{"UniqueAndResumed", backfillResumes[Tx]}}},
 		{"StaysRiver", cases{
 			{"PeriodicJobsPluginsAndWorkers", hostsRiverFeatures[Tx]},

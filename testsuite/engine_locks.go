@@ -109,3 +109,27 @@ func openTransaction[Tx any](ctx context.Context, t *testing.T, h Harness[Tx]) {
 	}
 	require.Equal(t, held.KeyID, n.next().KeyID)
 }
+
+// Signals that wait for one key must not use up the connections that other keys,
+// and the lease, need.
+func crowdAtLockedKey[Tx any](ctx context.Context, t *testing.T, h Harness[Tx]) {
+	const crowd = 40
+	holder, n := newNode(ctx, t, h, engine.Config{}), newNode(ctx, t, h, engine.Config{})
+	var blocked sync.WaitGroup
+	defer blocked.Wait()
+	require.NoError(t, holder.db.Transact(ctx, func(ctx context.Context, tx Tx) error {
+		require.NoError(t, holder.Lock(ctx, tx, thing("held").ID()))
+		for range crowd {
+			blocked.Go(func() {
+				_, err := n.Signal(n.ctx, thing("held"))
+				assert.NoError(t, err)
+			})
+			if h.ConcurrentWriters() {
+				n.signal(thing("other"))
+			}
+		}
+		return nil
+	}))
+	blocked.Wait()
+	require.Equal(t, engine.Waiting, n.status(thing("held").ID()).State)
+}

@@ -134,3 +134,17 @@ func backfillResumes[Tx any](ctx context.Context, t *testing.T, h Harness[Tx]) {
 	heir.end(run, nil)
 	require.Len(t, heir.list(engine.Idle), 2)
 }
+
+func emptyPageIsNoKey[Tx any](ctx context.Context, t *testing.T, h Harness[Tx]) {
+	n := newNode(ctx, t, h, engine.Config{}).start(branchKind)
+	n.end(n.expect(n.signal(push)), nil)
+	h.Advance(48 * never)
+	require.NoError(t, n.Stop(ctx))
+	_, err := n.Prune(ctx)
+	require.NoError(t, err)
+	require.Empty(t, n.list())
+
+	n.signal(thing("has a job"))
+	fanOut(n.start(), thing("has a job"))
+	require.Len(t, n.list(), 2, "only the branch and its target")
+}

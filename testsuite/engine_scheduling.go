@@ -3,6 +3,7 @@ package testsuite
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -180,4 +181,16 @@ func parksInTheEnd[Tx any](ctx context.Context, t *testing.T, h Harness[Tx]) {
 	newer := n.signal(thing("a"))
 	n.end(last, errHandler)
 	exhaust(newer)
+}
+
+// An error may quote anything, such as a command's output.
+func anyErrorIsStored[Tx any](ctx context.Context, t *testing.T, h Harness[Tx]) {
+	n := newNode(ctx, t, h, engine.Config{MaxAttempts: 1}).start(kind)
+	ticket := n.signal(thing("a"))
+	n.end(n.expect(ticket), fmt.Errorf("it printed %s", strings.Repeat("\x00\xffé", 100_000)))
+	n.until("the job to end", func() bool { return len(n.jobs(rivertype.JobStateDiscarded)) == 1 })
+	for _, text := range []string{n.status(ticket.KeyID).Error, n.jobs(rivertype.JobStateDiscarded)[0].Errors[0].Error} {
+		require.Less(t, len(text), 4096)
+		require.Contains(t, text, "it printed")
+	}
 }

@@ -189,3 +189,13 @@ func waitsInAnotherProcess[Tx any](ctx context.Context, t *testing.T, h Harness[
 	cancel()
 	require.ErrorIs(t, waiter.Wait(cancelled, waiter.signal(engine.Signal{Kind: "unhandled", Key: "a"})), context.Canceled)
 }
+
+func parkedKeyEndsALongWait[Tx any](ctx context.Context, t *testing.T, h Harness[Tx]) {
+	n := newNode(ctx, t, h, engine.Config{MaxAttempts: 1}).start("broken")
+	unserved := n.signalAll(things(500)...)
+	broken := n.signal(engine.Signal{Kind: "broken", Key: "a"})
+	n.expect(broken).finish(errHandler)
+	var parked *engine.ParkedError
+	require.ErrorAs(t, n.Wait(ctx, append(unserved, broken)...), &parked)
+	require.Equal(t, broken.KeyID, parked.Status.KeyID)
+}
