@@ -90,12 +90,13 @@ func (b *batcher[T]) flush(group []batched[T]) {
 	defer cancel()
 	err := b.commit(ctx, items, groupPatience)
 	for _, call := range live {
-		if err != nil && len(live) > 1 {
+		switch {
+		case err != nil && len(live) > 1:
 			// Apart, only the caller at fault waits or fails.
 			go func() { call.done(b.outwait(call, b.commit(call.ctx, []T{call.item}, groupPatience))) }()
-		} else if errors.Is(err, driver.ErrLocked) {
+		case errors.Is(err, driver.ErrLocked):
 			go func() { call.done(b.outwait(call, err)) }()
-		} else {
+		default:
 			call.done(err)
 		}
 	}
