@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/exec"
 	"strings"
@@ -52,6 +53,19 @@ func (a *app) print(document any, text func(w io.Writer)) error {
 // progressf writes one line to stderr, safe for a terminal.
 func (a *app) progressf(format string, args ...any) {
 	fmt.Fprintln(a.stderr, display.Line(display.Redact(fmt.Sprintf(format, args...))))
+}
+
+// warnings is a logger for a command that a person watches.
+func (a *app) warnings() *slog.Logger {
+	return slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{
+		Level: slog.LevelWarn,
+		ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+			if attr.Key == slog.TimeKey || attr.Key == slog.LevelKey {
+				return slog.Attr{}
+			}
+			return attr
+		},
+	}))
 }
 
 // childStdout is where a user's command writes. Under --json, stdout is kept

@@ -85,6 +85,9 @@ func (a *app) land(ctx context.Context, o landOptions) error {
 	if err != nil {
 		return landMistake(err)
 	}
+	if place, err := a.findPlace(repo.CommonDir); err == nil && repo.Surrounds(place.Dir) {
+		return fail(codeSettings, fmt.Errorf("checks would run inside your checkout, under %s; set WB_LOCAL_HOME to a directory outside it", place.Dir))
+	}
 	s, err := a.openCloneStore(ctx, repo.CommonDir)
 	if err != nil {
 		return err
@@ -118,7 +121,7 @@ func (a *app) land(ctx context.Context, o landOptions) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
 	if withdraw {
-		if err := queue.Cancel(ctx, own, "withdrawn by Ctrl-C"); err != nil {
+		if err := queue.Withdraw(ctx, "withdrawn by Ctrl-C"); err != nil {
 			return fmt.Errorf("could not withdraw, so it may still land: %w", err)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/exec"
 	"time"
@@ -72,7 +71,7 @@ func runWork(ctx context.Context, a *app, kind engine.Kind, command []string, op
 		Queues:      map[engine.Queue]int{},
 		MaxRuns:     options.workers,
 		MaxAttempts: options.attempts,
-		Logger:      slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
+		Logger:      a.warnings(),
 	}
 	for _, queue := range engine.Queues() {
 		config.Queues[queue] = options.workers

@@ -36,6 +36,9 @@ func (r *Repo) Checkouts(ctx context.Context, branch Ref) ([]Checkout, error) {
 	}
 	var checkouts []Checkout
 	for _, dir := range dirs {
+		if !exists(dir) { // if it was moved, its next commit would revert the landing
+			return nil, &RefusedError{fmt.Errorf("%s is checked out in %s, which is missing; run git worktree repair where it is now, or git worktree prune if it is gone", branch.Short(), dir)}
+		}
 		out, err := r.in(dir).line(ctx, "rev-parse", "--show-toplevel", "--absolute-git-dir")
 		if err != nil {
 			return nil, &RefusedError{fmt.Errorf("%s is checked out in %s, which git cannot use: %w", branch.Short(), dir, err)}
@@ -56,14 +59,14 @@ func (r *Repo) Checkouts(ctx context.Context, branch Ref) ([]Checkout, error) {
 // Worktrees returns the directories of all the clone's worktrees.
 func (r *Repo) Worktrees(ctx context.Context) ([]string, error) { return r.worktreesOn(ctx, "") }
 
-// worktreesOn lists the worktrees on branch, or all if it is empty, less those whose directory is gone.
+// worktreesOn lists the worktrees on branch, or all if it is empty.
 func (r *Repo) worktreesOn(ctx context.Context, branch Ref) ([]string, error) {
 	out, err := r.shared.run(ctx, "worktree", "list", "--porcelain", "-z")
 	var dirs []string
 	for record := range strings.SplitSeq(out, "\x00\x00") {
 		fields := strings.Split(record, "\x00")
 		dir, ok := strings.CutPrefix(fields[0], "worktree ")
-		if ok && (branch == "" || slices.Contains(fields, "branch "+string(branch))) && exists(dir) {
+		if ok && (branch == "" || slices.Contains(fields, "branch "+string(branch))) {
 			dirs = append(dirs, dir)
 		}
 	}
@@ -99,4 +102,15 @@ func (r *Repo) Uncommitted(ctx context.Context) ([]string, error) {
 		entries[i] = entry[len("XY "):]
 	}
 	return entries, err
+}
+
+// Surrounds reports whether dir, which need not exist yet, is inside the
+// caller's worktree or the clone's main one.
+func (r *Repo) Surrounds(dir string) bool {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if resolved, err := filepath.EvalSymlinks(dir); err == nil && (resolved == r.Root || filepath.Join(resolved, ".git") == r.CommonDir) {
+			return true
+		}
+	}
+	return false
 }

@@ -199,3 +199,11 @@ func TestLocksOfOthersAreNeverBroken(t *testing.T) {
 	_, err := s.repo.Publisher(cancelled, s.swap.Branch)
 	require.ErrorIs(t, err, context.Canceled, "a second publisher has to wait")
 }
+
+func TestAMovedCheckoutOfTheTargetRefusesTheSwap(t *testing.T) {
+	s := newScene(t)
+	second := s.Worktree("--force", "main")
+	require.NoError(t, os.Rename(second.Dir, second.Dir+"-moved"))
+	require.ErrorContains(t, s.publish(), "git worktree repair")
+	require.Equal(t, s.swap.Old, s.tip())
+}

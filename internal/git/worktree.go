@@ -45,7 +45,24 @@ var wholeTree = []string{
 }
 
 // Release lets another process use the worktree.
-func (w *Worktree) Release() { unlock(w.git.lock) }
+func (w *Worktree) Release() {
+	defer unlock(w.git.lock)
+	// A branch that a check switched to could be checked out nowhere else. If
+	// detaching fails, the next use does it.
+	if head, _ := os.ReadFile(filepath.Join(w.gitDir(), "HEAD")); w.gitDir() != "" && strings.HasPrefix(string(head), "ref:") {
+		_, _ = w.git.run(context.Background(), "update-ref", "--no-deref", "HEAD", "HEAD")
+	}
+}
+
+// gitDir is empty unless the worktree is linked to a git directory of its own in our clone.
+func (w *Worktree) gitDir() string {
+	link, _ := os.ReadFile(filepath.Join(w.Dir, ".git"))
+	dir := strings.TrimSuffix(strings.TrimPrefix(string(link), "gitdir: "), "\n")
+	if !strings.HasPrefix(dir, filepath.Join(w.repo.CommonDir, "worktrees", filepath.Base(w.Dir))) {
+		return ""
+	}
+	return dir
+}
 
 // Reset leaves exactly the files of commit, and whatever is under the keep paths.
 func (w *Worktree) Reset(ctx context.Context, commit ObjectID, keep []string) error {
@@ -80,7 +97,7 @@ func (w *Worktree) Modified(ctx context.Context, commit ObjectID) ([]string, err
 
 func (w *Worktree) checkOut(ctx context.Context, commit ObjectID) error {
 	checkout := []string{"checkout", "--quiet", "--force", "--detach", string(commit)}
-	if w.sound(ctx) {
+	if w.sound(ctx, commit) {
 		if _, err := w.git.run(ctx, checkout...); err == nil {
 			return nil
 		}
@@ -95,15 +112,46 @@ func (w *Worktree) checkOut(ctx context.Context, commit ObjectID) error {
 	return err
 }
 
-// sound reports whether a forced checkout would restore every tracked file here, and only here.
-func (w *Worktree) sound(ctx context.Context) bool {
-	link, err := os.ReadFile(filepath.Join(w.Dir, ".git"))
-	if err != nil || !strings.HasPrefix(string(link), "gitdir: "+filepath.Join(w.repo.CommonDir, "worktrees", filepath.Base(w.Dir))) {
+// sound reports whether a forced checkout of commit would leave its tracked
+// files as a fresh one would, here and only here. Git rewrites only those whose
+// content it takes to differ.
+func (w *Worktree) sound(ctx context.Context, commit ObjectID) bool {
+	if w.gitDir() == "" {
 		return false
 	}
-	// Any other letter is a flag, such as skip-worktree, under which an edit survives.
+	sameAttributes := make(chan bool, 1)
+	go func() {
+		_, err := w.git.run(ctx, "diff-index", "--cached", "--quiet", string(commit), "--", ":(glob)**/.gitattributes")
+		sameAttributes <- err == nil
+	}()
 	files, err := w.git.list(ctx, "ls-files", "-v", "-z")
-	return err == nil && !slices.ContainsFunc(files, func(file string) bool { return file[0] != 'H' })
+	sound := err == nil && w.asGitMadeThem(files)
+	return <-sameAttributes && sound
+}
+
+// asGitMadeThem takes lines of ls-files -v, and removes each file whose
+// permissions have changed, for the checkout to write anew.
+func (w *Worktree) asGitMadeThem(files []string) bool {
+	const readWrite = 0o666
+	link, err := os.Lstat(filepath.Join(w.Dir, ".git")) // made under the same umask
+	if err != nil {
+		return false
+	}
+	for _, file := range files {
+		// Any other letter is a flag, such as skip-worktree, under which an edit survives.
+		name, plain := strings.CutPrefix(file, "H ")
+		if !plain {
+			return false
+		}
+		path := filepath.Join(w.Dir, name)
+		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && (info.Mode()^link.Mode())&readWrite != 0 {
+			// A check may have put a link in place of a directory, and led us outside.
+			if root, err := os.OpenRoot(w.Dir); err != nil || errors.Join(root.Remove(name), root.Close()) != nil {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (w *Worktree) recreate(ctx context.Context, commit ObjectID) error {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -103,4 +104,39 @@ func TestMergeTellsOtherFailuresFromConflicts(t *testing.T) {
 	_, err = w.Merge(t.Context(), head(main), "1234567890123456789012345678901234567890")
 	require.Error(t, err)
 	require.NotErrorAs(t, err, new(*ConflictError))
+}
+
+func TestResetGivesTheFilesOfAFreshCheckout(t *testing.T) {
+	t.Parallel()
+	main := gittest.New(t, files{"dir/a": "line\n"})
+	crlf := main.Branch("crlf", files{"dir/.gitattributes": "a text eol=crlf\n"})
+	w := claim(t, main, gittest.TempDir(t))
+	ours, path := main, filepath.Join(w.Dir, "dir/a")
+	ours.Dir = w.Dir
+	for _, step := range []struct {
+		commit ObjectID
+		want   string
+	}{{head(main), "line\n"}, {head(main), "line\n"}, {head(crlf), "line\r\n"}, {head(main), "line\n"}} {
+		require.NoError(t, w.Reset(t.Context(), step.commit, nil))
+		require.Equal(t, step.want, ours.Read("dir/a"))
+		info, err := os.Stat(path)
+		require.NoError(t, err)
+		require.NotZero(t, info.Mode()&0o200, "the last check's chmod stayed")
+
+		require.NoError(t, os.Chmod(path, info.Mode()&^0o222))
+		require.NoError(t, os.Chtimes(path, time.Unix(1e9, 0), time.Unix(1e9, 0)))
+		ours.Git("update-index", "--refresh") // so that git trusts what it has
+	}
+}
+
+func TestAReleasedWorktreeHoldsNoBranch(t *testing.T) {
+	t.Parallel()
+	main := gittest.New(t, files{"a": ""})
+	main.Git("branch", "other")
+	w, err := open(t, main).ClaimWorktree(gittest.TempDir(t))
+	require.NoError(t, err)
+	require.NoError(t, w.Reset(t.Context(), head(main), nil))
+	main.Git("-C", w.Dir, "switch", "other")
+	w.Release()
+	main.Git("switch", "other")
 }

@@ -62,7 +62,7 @@ func Prepare(ctx context.Context, repo *git.Repo, options Options) (Submission, 
 	s.Destination = destination
 	target, err := branches.Find(destination.Target)
 	if err != nil {
-		return s, err
+		return s, fmt.Errorf("the target is missing: %w", err)
 	}
 	if file.commit != target.Tip.ID {
 		if file, err = readSettings(ctx, repo, target.Tip.ID); err != nil {

@@ -37,6 +37,8 @@ type Queue struct {
 	worktreeDir string
 	logDir      string
 
+	created []EntryID // by Submit, as opposed to joined
+
 	reporting sync.Mutex
 	listener  func(Event)
 }
@@ -129,12 +131,21 @@ func (q *Queue) Submit(ctx context.Context, requests []Request) ([]EntryID, erro
 	for _, s := range submitted {
 		own = append(own, s.Entry.ID)
 		commits[string(s.Entry.ID)] = s.Entry.Commit
+		if !s.Joined {
+			q.created = append(q.created, s.Entry.ID)
+		}
 	}
 	err = q.pins.Set(ctx, commits)
 	for _, s := range submitted {
 		q.report(s)
 	}
 	return own, err
+}
+
+// Withdraw cancels the entries that Submit created. Someone else may be waiting
+// for those that it only joined.
+func (q *Queue) Withdraw(ctx context.Context, reason string) error {
+	return q.Cancel(ctx, q.created, reason)
 }
 
 // Cancel ends those of the entries that have not begun to publish.

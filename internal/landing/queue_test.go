@@ -204,3 +204,13 @@ func TestAnEditedRowRunsNothing(t *testing.T) {
 		require.Zero(t, b.checks)
 	})
 }
+
+func TestWithdrawingSparesAnEntryThatWasOnlyJoined(t *testing.T) {
+	onEachStore(t, func(t *testing.T, b *bench) {
+		b.add("theirs")
+		b.created = nil // as in another process
+		own := append(b.submit("theirs"), b.add("mine")...)
+		require.NoError(t, b.Withdraw(t.Context(), "Ctrl-C"))
+		b.want(own, Queued, Cancelled)
+	})
+}
