@@ -18,7 +18,7 @@ func (w *worker[Tx]) checkDelayed(queue Queue) {
 func (w *worker[Tx]) watchDelayed(queue Queue, check <-chan struct{}) {
 	kinds := make([]string, 0, len(w.handlers))
 	for kind := range w.handlers {
-		kinds = append(kinds, string(kind))
+		kinds = append(kinds, riverKind(kind))
 	}
 	alarm := time.AfterFunc(time.Hour, func() { w.wake(queue) })
 	defer alarm.Stop()

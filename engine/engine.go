@@ -120,8 +120,7 @@ func (e *Engine[Tx]) riverConfig() *river.Config {
 		Plugins: e.config.Plugins,
 		// A longer cooldown caps a queue's throughput, and makes an inserting
 		// client drop notifications.
-		FetchCooldown:         river.FetchCooldownMin,
-		SkipJobKindValidation: true, //nolint:staticcheck // ValidateKind does it, and allows one letter
+		FetchCooldown: river.FetchCooldownMin,
 	}
 }
 

@@ -37,7 +37,7 @@ func (w *worker[Tx]) fetch(ctx context.Context, params riverdriver.JobGetAvailab
 	})
 	if err != nil {
 		w.withdraw(assigned)
-		w.inDoubt.Store(true)
+		w.doubt()
 		w.slots.give(params.MaxToLock)
 		return nil, err
 	}
@@ -70,8 +70,8 @@ func (w *worker[Tx]) claimFetched(ctx context.Context, keys *keySet[Tx], term te
 // issuedFor returns the key that the engine issued job for, if it did.
 func (w *worker[Tx]) issuedFor(job *rivertype.JobRow) (KeyID, bool) {
 	var args pointer
-	ours := w.handlers[Kind(job.Kind)] != nil && json.Unmarshal(job.EncodedArgs, &args) == nil && args.Issued
-	return KeyID{Kind: Kind(job.Kind), Key: args.Key}, ours
+	ours := w.handlers[kindOf(job)] != nil && json.Unmarshal(job.EncodedArgs, &args) == nil && args.Issued
+	return KeyID{Kind: kindOf(job), Key: args.Key}, ours
 }
 
 // claim starts a run if job is the one that r waits for. A nil r was locked.

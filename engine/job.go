@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver"
+	"github.com/riverqueue/river/rivertype"
 )
 
 // A pointer is the arguments of a River job. Its River kind is the key's kind,
@@ -26,7 +28,17 @@ type pointer struct {
 	EventAt     time.Time `json:"event_at,omitzero"`
 }
 
-func (p pointer) Kind() string { return string(p.kind) }
+func (p pointer) Kind() string { return riverKind(p.kind) }
+
+// riverKind pads a kind of one letter, which River refuses, with a sign that no kind holds.
+func riverKind(kind Kind) string {
+	if len(kind) == 1 {
+		return string(kind) + "+"
+	}
+	return string(kind)
+}
+
+func kindOf(job *rivertype.JobRow) Kind { return Kind(strings.TrimSuffix(job.Kind, "+")) }
 
 func (p pointer) signal(kind Kind, queue Queue) Signal {
 	if queue.rank() < 0 {
@@ -49,7 +61,7 @@ func (s Signal) Job() (river.JobArgs, *river.InsertOpts) {
 // of a periodic job's constructor and cannot return it.
 type refusedJob struct{ signal Signal }
 
-func (j refusedJob) Kind() string                 { return string(j.signal.Kind) }
+func (refusedJob) Kind() string                   { return "refused" }
 func (j refusedJob) MarshalJSON() ([]byte, error) { return nil, j.signal.Validate() }
 
 // jobsPerCall keeps a statement within River's limits.
@@ -100,7 +112,7 @@ func (k *keySet[Tx]) issueJobs(ctx context.Context) error {
 			if err := json.Unmarshal(result.Job.EncodedArgs, &args); err != nil {
 				return fmt.Errorf("read an inserted job: %w", err)
 			}
-			r := k.records[KeyID{Kind: Kind(result.Job.Kind), Key: args.Key}]
+			r := k.records[KeyID{Kind: kindOf(result.Job), Key: args.Key}]
 			if r == nil {
 				return fmt.Errorf("a River plugin changed the kind or key of job %d; plugins must leave both alone", result.Job.ID)
 			}

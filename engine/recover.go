@@ -12,13 +12,17 @@ import (
 	"github.com/wb-local/wb-local/driver"
 )
 
+// doubt is for a claim that failed. It may have committed all the same, or be
+// about to, so the next few passes of recoverDead look at our own runs too.
+func (w *worker[Tx]) doubt() { w.doubtfulPasses.Store(20) }
+
 // recoverDead takes back what dead workers held, and what this one claimed
 // without learning of it. A mistake here is safe: it only fences out a run.
 func (w *worker[Tx]) recoverDead(ctx context.Context) (err error) {
-	inDoubt := w.inDoubt.Swap(false)
+	inDoubt := w.doubtfulPasses.Load() > 0
 	defer func() {
-		if inDoubt && err != nil {
-			w.inDoubt.Store(true)
+		if inDoubt && err == nil {
+			w.doubtfulPasses.Add(-1)
 		}
 	}()
 	var running []*record
@@ -50,7 +54,7 @@ func (w *worker[Tx]) recoverDead(ctx context.Context) (err error) {
 		}
 	}
 	stranded := slices.DeleteFunc(jobs.Jobs, func(job *rivertype.JobRow) bool {
-		return w.handlers[Kind(job.Kind)] == nil || len(job.AttemptedBy) == 0 ||
+		return w.handlers[kindOf(job)] == nil || len(job.AttemptedBy) == 0 ||
 			!lost(driver.WorkerID(job.AttemptedBy[len(job.AttemptedBy)-1]), w.runs.hasJob(job.ID))
 	})
 	return w.putBack(ctx, stranded)

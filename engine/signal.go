@@ -164,8 +164,8 @@ func ValidateKind(kind Kind) error {
 	foreign := func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("_-.:/", r)
 	}
-	if kind == "" || len(kind) > MaxKindBytes || strings.ContainsFunc(string(kind), foreign) {
-		return fmt.Errorf("%w: kind %.80q must be 1 to %d ASCII letters, digits or any of _-.:/", ErrInvalid, kind, MaxKindBytes)
+	if kind == "" || len(kind) > MaxKindBytes || strings.ContainsFunc(string(kind), foreign) || strings.ContainsAny(string(kind[:1]), "-.:/") {
+		return fmt.Errorf("%w: kind %.80q must be 1 to %d ASCII letters, digits or underscores, with any of -.:/ after the first", ErrInvalid, kind, MaxKindBytes)
 	}
 	return nil
 }

@@ -31,20 +31,14 @@ func (j *jobWorker[Tx]) Work(ctx context.Context, job *river.Job[pointer]) error
 		return w.turnIntoSignal(ctx, job)
 	}
 	a := w.runs.assignment(job.JobRow)
-	if a.run == nil && !a.stale {
-		var err error
-		if a, err = w.claimLocked(ctx, KeyID{Kind: Kind(job.Kind), Key: job.Args.Key}, job.JobRow, a.term); err != nil {
-			return river.JobSnooze(retryPause)
-		}
-	}
 	if a.stale {
 		return nil
 	}
 	return w.execute(ctx, a)
 }
 
-// aroundJob is the outermost middleware. It ends a job's assignment even where
-// a plugin fails the job before Work, whose key would otherwise stay claimed.
+// aroundJob is the outermost middleware. It completes a job's claim and ends its
+// assignment, so that a plugin that fails the job before Work costs one attempt.
 func (w *worker[Tx]) aroundJob(ctx context.Context, job *rivertype.JobRow, work func(context.Context) error) (err error) {
 	defer func() {
 		a := w.runs.unassign(job)
@@ -56,11 +50,16 @@ func (w *worker[Tx]) aroundJob(ctx context.Context, job *rivertype.JobRow, work 
 			w.settle(&outcome[Tx]{run: a.run, err: errors.Join(errors.New("its handler did not get to return"), err), endedAt: w.config.Now()})
 		}
 	}()
+	if a := w.runs.assignment(job); a != nil && a.run == nil && !a.stale {
+		if w.claimLocked(ctx, job, a.term) != nil {
+			return river.JobSnooze(retryPause)
+		}
+	}
 	return work(ctx)
 }
 
 func (w *worker[Tx]) turnIntoSignal(ctx context.Context, job *river.Job[pointer]) error {
-	_, err := w.Signal(ctx, job.Args.signal(Kind(job.Kind), Queue(job.Queue)))
+	_, err := w.Signal(ctx, job.Args.signal(kindOf(job.JobRow), Queue(job.Queue)))
 	if errors.Is(err, ErrInvalid) {
 		return river.JobCancel(err)
 	}
@@ -72,7 +71,8 @@ func (w *worker[Tx]) turnIntoSignal(ctx context.Context, job *river.Job[pointer]
 
 // claimLocked waits its turn for a key that the fetch found locked. Skipping it
 // again would starve a key that is always being signalled.
-func (w *worker[Tx]) claimLocked(ctx context.Context, id KeyID, job *rivertype.JobRow, term term) (*assignment[Tx], error) {
+func (w *worker[Tx]) claimLocked(ctx context.Context, job *rivertype.JobRow, term term) error {
+	id, _ := w.issuedFor(job)
 	a := &assignment[Tx]{term: term}
 	undo := func() {
 		if a.run != nil {
@@ -90,9 +90,9 @@ func (w *worker[Tx]) claimLocked(ctx context.Context, id KeyID, job *rivertype.J
 	})
 	if err != nil && !errors.Is(err, driver.ErrLocked) {
 		undo()
-		w.inDoubt.Store(true)
+		w.doubt()
 	}
-	return a, err
+	return err
 }
 
 // execute runs the handler and settles the run. It returns what River should record.

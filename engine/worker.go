@@ -36,7 +36,8 @@ type worker[Tx any] struct {
 	lease    lease
 	slots    slots
 	runs     *runSet[Tx]
-	inDoubt  atomic.Bool // a claim failed, and may have committed all the same
+
+	doubtfulPasses atomic.Int32
 
 	life  context.Context
 	end   context.CancelFunc

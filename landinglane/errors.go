@@ -43,7 +43,7 @@ func (e *ConflictError) Summary() string {
 		verb = "is held by a claim of"
 	}
 	owner := e.Record.Owner
-	return fmt.Sprintf("%s %s %s, since %s ago", e.Record.Name, verb, owner, age(e.Now, owner.AcquiredAt))
+	return fmt.Sprintf("%s %s %s, for %s so far", e.Record.Name, verb, owner, age(e.Now, owner.AcquiredAt))
 }
 
 func (e *ConflictError) Error() string {

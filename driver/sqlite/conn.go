@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql/driver"
 	"net/url"
+	"strings"
 	"time"
 
 	"modernc.org/sqlite"
@@ -87,13 +88,22 @@ func (c *conn) compiled(ctx context.Context, query string) (*statement, error) {
 	if len(c.statements) >= maxStatements {
 		c.forgetStatements()
 	}
-	prepared, err := c.PrepareContext(ctx, query)
+	prepared, err := c.PrepareContext(ctx, stableLimits(query))
 	if err != nil {
 		return nil, err
 	}
 	s := &statement{nativeStatement: prepared.(nativeStatement)}
 	c.statements[query] = s
 	return s, nil
+}
+
+// stableLimits hides the limits of River's queries from the planner. SQLite
+// compiles a statement anew each time that a bare LIMIT parameter is bound.
+func stableLimits(query string) string {
+	if !strings.Contains(query, "river_") {
+		return query
+	}
+	return strings.ReplaceAll(query, "LIMIT ?", "LIMIT +?")
 }
 
 func (c *conn) forgetStatements() {

@@ -43,7 +43,7 @@ func (r reader) ScanKeys(ctx context.Context, scan driver.KeyScan) ([]driver.Key
 		return rows.Scan(&row.Kind, &row.Key, &row.Generation, &row.Completed, &row.State, &row.Detail)
 	}, `SELECT kind, key, generation, completed, state, detail FROM `+from+`
 			state = ?1 AND (kind, key) > (?2, ?3) AND (?4 = 0 OR saved_at <= ?5 - ?4)
-		ORDER BY kind, key LIMIT ?6`,
+		ORDER BY kind, key LIMIT +?6`,
 		scan.State, scan.After.Kind, scan.After.Key, scan.UnsavedFor.Microseconds(), r.clock.now().UnixMicro(), scan.Limit)
 }
 
