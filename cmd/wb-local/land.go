@@ -50,6 +50,9 @@ land gets the lane next lands them.
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.Target, "target", "", "the `BRANCH` to land on (default: the target setting, else the default branch)")
+	flags.StringVar(&o.Remote, "remote", "", "publish to the `REMOTE` of this name (default: the remote setting, else land in this clone)")
+	flags.StringVar((*string)(&o.Terms.Strategy), "strategy", "", "merge, squash or rebase (default: the strategy setting)")
+	flags.IntVar(&o.Terms.Parallel, "parallel", 0, "check up to `N` candidates at once (default: the parallel setting)")
 	flags.StringArrayVar(&o.Terms.Checks, "check", nil, "a shell `COMMAND` that must pass besides the configured check; can be repeated")
 	flags.BoolVar(&o.Terms.NoCheck, "no-check", false, "land even if no check is set; a configured one still runs")
 	flags.DurationVar(&o.Terms.CheckTimeout, "check-timeout", 0, "how long setup and the checks may take (default: the check_timeout setting)")

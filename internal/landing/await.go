@@ -26,7 +26,13 @@ func (q *Queue) Await(ctx context.Context, own []EntryID, takeoverReason string)
 	for {
 		err := q.awaitTurn(ctx, own, takeoverReason)
 		switch {
-		case err == nil, errors.Is(err, errAllEnded):
+		case err == nil:
+			// With the lane free again. The entries have ended, whatever becomes of this.
+			if err := q.afterLand(ctx); err != nil {
+				q.report(Warning{Message: "after_land is still to run: " + cmp.Or(context.Cause(ctx), err).Error()})
+			}
+			return nil
+		case errors.Is(err, errAllEnded):
 			return nil
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
@@ -36,6 +42,38 @@ func (q *Queue) Await(ctx context.Context, own []EntryID, takeoverReason string)
 		q.report(Warning{Message: err.Error() + "; waiting in line again"})
 		takeoverReason = ""
 	}
+}
+
+// Drain lands what is queued, and what is queued meanwhile, and finishes whatever
+// a killed command left undone. It returns the entries that it waited for.
+func (q *Queue) Drain(ctx context.Context) (drained []EntryID, err error) {
+	if err := q.refuseNesting(ctx); err != nil {
+		return nil, err
+	}
+	for first := true; ; first = false {
+		open, err := q.openEntries(ctx, q.store)
+		if err != nil || len(open) == 0 && !first {
+			return drained, err
+		}
+		drained = append(drained, ids(open)...)
+		if len(open) == 0 {
+			return nil, q.tidy(ctx)
+		}
+		if err := q.Await(ctx, ids(open), ""); err != nil {
+			return drained, err
+		}
+	}
+}
+
+// tidy takes a turn only if a killed driver left pins behind, so that an empty
+// queue waits for nobody's lane.
+func (q *Queue) tidy(ctx context.Context) error {
+	if pins, err := q.pins.List(ctx); err != nil {
+		return err
+	} else if len(pins) > 0 {
+		return q.Await(ctx, nil, "")
+	}
+	return q.afterLand(ctx)
 }
 
 func (q *Queue) awaitTurn(ctx context.Context, own []EntryID, takeoverReason string) error {

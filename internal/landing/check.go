@@ -3,14 +3,12 @@ package landing
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/wb-local/wb-local/internal/check"
+	"github.com/wb-local/wb-local/internal/git"
 	"github.com/wb-local/wb-local/internal/store"
 )
 
@@ -73,9 +71,9 @@ func (t *turn) judge(ctx context.Context, b *batch, c candidate) (CheckRun, erro
 		return run.ended(check.Passed, ""), nil
 	}
 	for {
-		run.Log = filepath.Join(t.logDir, time.Now().UTC().Format("20060102-150405-")+newID()+".log")
+		run.Log = t.newLog()
 		t.report(CheckStarted{Entries: entriesOf(c.layers), Log: run.Log})
-		if run, err = t.attempt(ctx, run, rules); err != nil {
+		if run, err = t.attempt(ctx, t.worktree, run, rules); err != nil {
 			return run, err
 		}
 		if ctx.Err() != nil {
@@ -89,42 +87,18 @@ func (t *turn) judge(ctx context.Context, b *batch, c candidate) (CheckRun, erro
 	}
 }
 
-func (t *turn) attempt(ctx context.Context, run CheckRun, rules rules) (CheckRun, error) {
-	if err := t.worktree.Reset(ctx, run.Commit, rules.Keep); err != nil {
-		// The tree can be the cause, as with a submodule commit that was never pushed.
-		run.Log = ""
-		return run.ended(check.CannotStart, "cannot check it out: "+err.Error()), nil
-	}
-	worktrees, err := t.repo.Worktrees(ctx)
-	if err != nil {
+// attempt runs the check once.
+func (t *turn) attempt(ctx context.Context, worktree *git.Worktree, run CheckRun, rules rules) (CheckRun, error) {
+	run, err := t.execute(ctx, worktree, run, rules, t.marker)
+	if err != nil || !run.Passed() {
 		return run, err
-	}
-	if err := os.MkdirAll(t.logDir, 0o700); err != nil {
-		return run, err
-	}
-	env := append(check.Environment(os.Environ(), rules.Env, worktrees), t.marker)
-	result, err := check.Run(ctx, check.Spec{Commands: rules.commands, Dir: t.worktree.Dir, Env: env, Timeout: rules.CheckTimeout, Log: run.Log})
-	switch {
-	case err != nil:
-		return run, err
-	case result.Outcome == check.TimedOut:
-		return run.ended(result.Outcome, fmt.Sprintf("`%s` ran past its limit of %s", result.Command, rules.CheckTimeout)), nil
-	case result.Outcome == check.CannotStart:
-		return run.ended(result.Outcome, fmt.Sprintf("`%s` could not start (exit code %d)", result.Command, result.ExitCode)), nil
-	case result.Outcome != check.Passed:
-		return run.ended(result.Outcome, fmt.Sprintf("`%s` exited with code %d", result.Command, result.ExitCode)), nil
 	}
 	// What passed must be the tree that lands.
-	switch modified, err := t.worktree.Modified(ctx, run.Commit); {
+	switch modified, err := worktree.Modified(ctx, run.Commit); {
 	case err != nil:
 		return run.ended(check.Failed, "the check damaged its worktree: "+err.Error()), nil
 	case len(modified) > 0:
 		return run.ended(check.Failed, "the check changed tracked files: "+strings.Join(modified, ", ")), nil
 	}
-	return run.ended(check.Passed, ""), nil
-}
-
-func (r CheckRun) ended(outcome check.Outcome, problem string) CheckRun {
-	r.Outcome, r.Problem, r.EndedAt = outcome, problem, time.Now().UTC()
-	return r
+	return run, nil
 }

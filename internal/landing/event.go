@@ -22,19 +22,32 @@ type (
 		Entries []Entry
 		Log     string
 	}
-	// CheckEnded follows CheckStarted, unless the check was stopped.
-	CheckEnded struct{ Run CheckRun }
+	// CheckEnded follows the CheckStarted with the same log. Several can be running at once.
+	CheckEnded struct {
+		Entries []Entry
+		Run     CheckRun
+	}
+	// CheckStopped takes the place of CheckEnded for a check that no longer matters.
+	CheckStopped struct{ Log string }
+	// AfterLandStarted is a run of after_land on the target's newest tip.
+	AfterLandStarted struct{ Log string }
+	// AfterLandEnded is the end of this process's attempt. Problem is empty if it
+	// passed, and otherwise names the log.
+	AfterLandEnded struct{ Problem, Log string }
 	// Decided is an entry that this process ended, whoever queued it.
 	Decided struct{ Entry Entry }
 	// Warning is a fault that changes no verdict.
 	Warning struct{ Message string }
 )
 
-func (Submitted) event()    {}
-func (Changed) event()      {}
-func (InLine) event()       {}
-func (Waiting) event()      {}
-func (CheckStarted) event() {}
-func (CheckEnded) event()   {}
-func (Decided) event()      {}
-func (Warning) event()      {}
+func (Submitted) event()        {}
+func (Changed) event()          {}
+func (InLine) event()           {}
+func (Waiting) event()          {}
+func (CheckStarted) event()     {}
+func (CheckEnded) event()       {}
+func (AfterLandStarted) event() {}
+func (AfterLandEnded) event()   {}
+func (Decided) event()          {}
+func (CheckStopped) event()     {}
+func (Warning) event()          {}

@@ -16,6 +16,7 @@ import (
 type Destination struct {
 	Repository string
 	Target     git.Ref
+	Remote     string // where the target is published; empty means in this clone
 }
 
 // Locate returns where this checkout's branches land. An empty target means the
@@ -36,7 +37,7 @@ func locate(ctx context.Context, repo *git.Repo, branches git.Branches, target s
 	if file, err = readSettings(ctx, repo, defaultBranch.Tip.ID); err != nil {
 		return d, file, err
 	}
-	configured, invalid := parseSettings(file.content)
+	configured, invalid := settings.Parse(file.content)
 	d.Target = defaultRef
 	if name := cmp.Or(target, configured.Target); name != "" {
 		d.Target = git.BranchRef(name)

@@ -19,6 +19,7 @@ var ErrOwnTarget = errors.New("a branch cannot land on itself")
 type Options struct {
 	Branches []string
 	Target   string
+	Remote   string
 	Terms    Terms
 }
 

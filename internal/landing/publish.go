@@ -12,8 +12,9 @@ import (
 
 // An intent is a swap that may have begun, with the entries that it lands.
 type intent struct {
-	Swap    git.Swap  `json:"swap"`
-	Entries []arrival `json:"entries"`
+	Swap      git.Swap  `json:"swap"`
+	Entries   []arrival `json:"entries"`
+	AfterLand bool      `json:"after_land,omitempty"` // the new tip has such a command
 }
 
 // An arrival is an entry's share of a swap.
@@ -30,9 +31,13 @@ func (t *turn) land(ctx context.Context, b *batch, c candidate) error {
 	if len(run.Commands) > 0 {
 		receipt.Checks = []CheckRun{run}
 	}
+	landed, err := t.rulesAt(ctx, c.commit, b.terms)
+	if err != nil {
+		return err
+	}
 	var recorded *intent
 	warnings, outcome := t.target.publish(ctx, b.tip.ID, c.commit.ID, func(swap git.Swap) (err error) {
-		recorded, err = t.recordIntent(ctx, swap, c.layers, t.stamp(receipt))
+		recorded, err = t.recordIntent(ctx, intent{Swap: swap, AfterLand: landed.AfterLand != ""}, c.layers, t.stamp(receipt))
 		return err
 	}, t.report)
 
@@ -53,8 +58,7 @@ func (t *turn) land(ctx context.Context, b *batch, c candidate) error {
 }
 
 // recordIntent is the point of no return: from here the entries cannot be cancelled.
-func (t *turn) recordIntent(ctx context.Context, swap git.Swap, layers []layer, receipt Receipt) (*intent, error) {
-	pending := intent{Swap: swap}
+func (t *turn) recordIntent(ctx context.Context, pending intent, layers []layer, receipt Receipt) (*intent, error) {
 	entries := entriesOf(layers)
 	for i, l := range layers {
 		pending.Entries = append(pending.Entries, arrival{Entry: l.entry.ID, Base: l.base.ID, Commit: l.commit.ID})
@@ -109,6 +113,11 @@ func (t *turn) settle(ctx context.Context, pending intent, warnings []string, ou
 		}
 		if blocked, err = stacks.block(ctx, tx, entries); err != nil {
 			return err
+		}
+		if outcome == nil && pending.AfterLand {
+			if err := t.signalAfterLand(ctx, tx); err != nil {
+				return err
+			}
 		}
 		return t.saveIntent(ctx, tx, "")
 	}); err != nil {

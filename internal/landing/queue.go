@@ -31,7 +31,7 @@ type Queue struct {
 	session     landinglane.SessionID
 	command     string
 
-	id          string
+	id, clone   string
 	key         key
 	pins        git.Pins
 	worktreeDir string
@@ -53,12 +53,13 @@ func Open(repo *git.Repo, s *store.Store, destination Destination, config Config
 	if err != nil {
 		return nil, err
 	}
-	key := clone.derive(string(destination.Target))
+	key := clone.derive(string(destination.Target) + " " + destination.Remote)
 	return &Queue{
 		repo: repo, store: s, destination: destination, lanes: lanes, command: config.Command, listener: config.Report,
 		session:     cmp.Or(config.Session, landinglane.NewSessionID()),
 		target:      localBranch{repo: repo, ref: destination.Target},
 		id:          key.id(),
+		clone:       clone.id(),
 		key:         key,
 		pins:        repo.Pins(key.id()),
 		worktreeDir: filepath.Join(config.Home, "worktrees", clone.id()),

@@ -22,9 +22,9 @@ func (q *Queue) change(ctx context.Context, verify fence, fn func(context.Contex
 			}
 		}
 		if _, err := tx.Exec(ctx, `
-			INSERT INTO wb.queues AS q (id, repository, target, version) VALUES ($1, $2, $3, 1)
+			INSERT INTO wb.queues AS q (id, clone, repository, target, remote, version) VALUES ($1, $2, $3, $4, $5, 1)
 			ON CONFLICT (id) DO UPDATE SET version = q.version + 1, repository = excluded.repository`,
-			q.id, q.destination.Repository, q.destination.Target.Short()); err != nil {
+			q.id, q.clone, q.destination.Repository, q.destination.Target.Short(), q.destination.Remote); err != nil {
 			return err
 		}
 		return fn(ctx, tx)

@@ -3,9 +3,6 @@ package landing
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"time"
 
 	"github.com/wb-local/wb-local/internal/git"
 )
@@ -42,85 +39,4 @@ func notPublished(err error) (State, bool) {
 func is[E error](err error) bool {
 	_, ok := errors.AsType[E](err)
 	return ok
-}
-
-// A localBranch is a target in this clone.
-type localBranch struct {
-	repo *git.Repo
-	ref  git.Ref
-}
-
-// busyPatience outlasts a git pull on the target, but not a person resolving
-// conflicts there, for whom the lane would be held without end.
-const busyPatience = 10 * time.Second
-
-func (b localBranch) tip(ctx context.Context) (git.Commit, error) {
-	branch, err := b.repo.Branch(ctx, b.ref)
-	return branch.Tip, err
-}
-
-func (b localBranch) publish(ctx context.Context, from, to git.ObjectID, record func(git.Swap) error, report func(Event)) ([]string, error) {
-	// Held from before the record, so a successor that finds it waits until we can do no more.
-	publisher, err := b.repo.Publisher(ctx, b.ref)
-	if err != nil {
-		return nil, err
-	}
-	defer publisher.Close()
-	swap := git.Swap{Branch: b.ref, Old: from, New: to}
-	if swap.Checkouts, err = b.checkouts(ctx, report); err != nil {
-		return nil, err
-	}
-	if err := record(swap); err != nil {
-		return nil, err
-	}
-	warnings, err := publisher.Swap(ctx, swap, reflogMessage)
-	if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
-		err = errStopped
-	}
-	return warnings, err
-}
-
-const reflogMessage = "wb-local: land"
-
-func (b localBranch) resume(ctx context.Context, swap git.Swap, report func(Event)) ([]string, error) {
-	publisher, err := b.repo.Publisher(ctx, b.ref)
-	if err != nil {
-		return nil, err
-	}
-	defer publisher.Close()
-	if err := publisher.ClearLocks(swap); err != nil {
-		return nil, err
-	}
-	tip, err := b.tip(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if arrived, err := b.repo.IsAncestor(ctx, swap.New, tip.ID); err != nil || arrived {
-		return nil, err
-	}
-	recorded := swap.Checkouts
-	var warnings []string
-	if swap.Checkouts, err = b.checkouts(ctx, report); err == nil {
-		warnings, err = publisher.Swap(ctx, swap, reflogMessage)
-	}
-	for _, checkout := range recorded {
-		if err != nil || !slices.Contains(swap.Checkouts, checkout) {
-			warnings = append(warnings, fmt.Sprintf("a landing was interrupted in %s; look there for staged changes that are not yours", checkout.Dir))
-		}
-	}
-	return warnings, err
-}
-
-func (b localBranch) checkouts(ctx context.Context, report func(Event)) ([]git.Checkout, error) {
-	checkouts, err := b.repo.Checkouts(ctx, b.ref)
-	if is[*git.BusyError](err) {
-		report(Waiting{For: err.Error()})
-	}
-	for deadline := time.Now().Add(busyPatience); is[*git.BusyError](err) && time.Now().Before(deadline); {
-		if err := pause(ctx); err != nil {
-			return nil, err
-		}
-		checkouts, err = b.repo.Checkouts(ctx, b.ref)
-	}
-	return checkouts, err
 }

@@ -30,6 +30,7 @@ type turn struct {
 	worktree *git.Worktree
 	layers   map[layerKey]layer
 	verdicts verdicts
+	files    map[git.ObjectID]settingsFile // by tree
 	pinned   map[string]git.ObjectID
 }
 
@@ -40,7 +41,7 @@ func (q *Queue) drive(ctx context.Context, g grant, own []EntryID) error {
 		return err
 	}
 	defer worktree.Release()
-	t := &turn{Queue: q, grant: g, own: own, worktree: worktree, layers: map[layerKey]layer{}, verdicts: verdicts{}}
+	t := &turn{Queue: q, grant: g, own: own, worktree: worktree, layers: map[layerKey]layer{}, verdicts: verdicts{}, files: map[git.ObjectID]settingsFile{}}
 	if err := t.inherit(ctx); err != nil {
 		return err
 	}

@@ -1,9 +1,11 @@
--- One row for each clone and target. Every change to its entries raises
+-- One row for each clone, target and remote. Every change to its entries raises
 -- version first, which serializes writers and gives waiters one value to poll.
 CREATE TABLE wb.queues (
     id         TEXT PRIMARY KEY,
+    clone      TEXT NOT NULL,
     repository TEXT NOT NULL,
     target     TEXT NOT NULL,
+    remote     TEXT NOT NULL, -- its name in that clone; empty for a local target
     version    BIGINT NOT NULL,
     intent     TEXT NOT NULL DEFAULT '', -- sealed: the swap that may be under way
     handover   TEXT NOT NULL DEFAULT ''  -- sealed: the verdicts of a search that the next driver continues
@@ -24,3 +26,17 @@ CREATE TABLE wb.entries (
 );
 
 CREATE INDEX wb_entries_open ON wb.entries (queue, position) WHERE ended_at IS NULL;
+
+-- Every run of a check, for those who wait or watch. No verdict is read from here.
+CREATE TABLE wb.checks (
+    position   {{serial}},
+    queue      TEXT NOT NULL,
+    entries    TEXT NOT NULL, -- a JSON array of entry ids; empty for the bare target
+    log        TEXT NOT NULL,
+    outcome    TEXT NOT NULL DEFAULT 'running', -- then a check's outcome, or 'stopped'
+    started_at BIGINT NOT NULL,
+    ended_at   BIGINT
+);
+
+CREATE INDEX wb_checks_queue ON wb.checks (queue, position);
+CREATE INDEX wb_checks_running ON wb.checks (queue) WHERE ended_at IS NULL;
