@@ -72,7 +72,11 @@ func entriesOf(layers []layer) []Entry {
 func (t *turn) build(ctx context.Context, tip git.Commit, waiting []Entry) (*batch, error) {
 	b := &batch{tip: tip, terms: waiting[0].Terms}
 	var err error
-	if b.rules, err = rulesAt(ctx, t.repo, tip.ID, b.terms); err != nil {
+	if b.rules, err = t.rulesAt(ctx, tip, b.terms); err != nil {
+		return nil, err
+	}
+	worktree, err := t.spareWorktree()
+	if err != nil {
 		return nil, err
 	}
 	known := t.layers
@@ -82,7 +86,7 @@ func (t *turn) build(ctx context.Context, tip git.Commit, waiting []Entry) (*bat
 		l, ok := known[key]
 		if !ok {
 			l.base = base
-			if l.commit, l.err = strategies[b.rules.Strategy](ctx, t.repo, t.worktree, base, entry.Request); l.err != nil {
+			if l.commit, l.err = strategies[b.rules.Strategy](ctx, t.repo, worktree, base, entry.Request); l.err != nil {
 				l.commit = base
 			}
 		}
@@ -133,7 +137,7 @@ func (b *batch) verdictKey(layers ...layer) verdictKey {
 }
 
 // facts returns the batch as the planner sees it.
-func (b *batch) facts(known verdicts) plan.Batch {
+func (b *batch) facts(result func(verdictKey) plan.Result) plan.Batch {
 	results := func(layers []layer) []plan.Result {
 		results := make([]plan.Result, len(layers))
 		for i, l := range layers {
@@ -143,10 +147,10 @@ func (b *batch) facts(known verdicts) plan.Batch {
 			case !l.applied():
 				results[i] = plan.AddsNothing
 			default:
-				results[i] = known.result(b.verdictKey(l))
+				results[i] = result(b.verdictKey(l))
 			}
 		}
 		return results
 	}
-	return plan.Batch{Target: known.result(b.verdictKey()), InLine: results(b.inLine), Alone: results(b.alone)}
+	return plan.Batch{Target: result(b.verdictKey()), InLine: results(b.inLine), Alone: results(b.alone)}
 }

@@ -1,9 +1,9 @@
 package landing
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"slices"
+	"encoding/json"
 	"strings"
 	"time"
 
@@ -12,79 +12,75 @@ import (
 	"github.com/wb-local/wb-local/internal/store"
 )
 
-// errOvertaken means that an entry ended elsewhere, so the work on it no longer matters.
-var errOvertaken = errors.New("an entry was cancelled")
-
-// check gets the verdict on a candidate, unless one of its entries ends first.
-func (t *turn) check(ctx context.Context, b *batch, c candidate) error {
-	if slices.ContainsFunc(b.inLine, func(l layer) bool { return l.entry.State == Queued }) {
-		if err := t.change(ctx, t.verify, func(ctx context.Context, tx store.Tx) error {
-			open, err := t.openEntries(ctx, tx)
-			if err != nil {
-				return err
-			}
-			return markChecking(ctx, tx, open, ids(entriesOf(b.inLine)))
-		}); err != nil {
-			return err
-		}
-	}
-
-	inCandidate := ids(entriesOf(c.layers))
-	watched, w := t.watch(ctx, slices.Concat(inCandidate, t.own), func(entries []Entry) error {
-		cancelled := slices.ContainsFunc(entries[:len(inCandidate)], func(e Entry) bool { return e.State.Final() })
-		if cancelled || allEnded(entries[len(inCandidate):]) {
-			return errOvertaken
-		}
-		return nil
-	})
-	defer w.close()
-	run, err := t.judge(watched, b, c)
-	switch cause := context.Cause(watched); {
-	case errors.Is(cause, errOvertaken):
-		return nil
-	case cause != nil:
-		return cause
-	case err != nil:
-		return err
-	}
-	t.verdicts[b.verdictKey(c.layers...)] = run
-	return nil
-}
-
 // judge checks a candidate by the target's rules, or by its own where those are invalid.
-func (t *turn) judge(ctx context.Context, b *batch, c candidate) (CheckRun, error) {
-	own, err := rulesAt(ctx, t.repo, c.commit.ID, b.terms)
-	if err != nil {
-		return CheckRun{}, err
-	}
-	rules := b.rules
+func (t *turn) judge(ctx context.Context, worktree *git.Worktree, c candidate, terms Terms, rules, own rules) (run CheckRun, err error) {
 	if rules.invalid != nil {
 		rules = own
 	}
-	run := CheckRun{Commit: c.commit.ID, Tree: c.commit.Tree, Commands: rules.commands, StartedAt: time.Now().UTC()}
+	run = CheckRun{Commit: c.commit.ID, Tree: c.commit.Tree, Commands: rules.commands, StartedAt: time.Now().UTC()}
 	switch {
 	case own.invalid != nil:
 		return run.ended(check.Failed, own.invalid.Error()), nil
-	case rules.lackCheck(b.terms):
+	case rules.lackCheck(terms):
 		return run.ended(check.Failed, "its settings have no check"), nil
 	case len(rules.commands) == 0:
 		return run.ended(check.Passed, ""), nil
 	}
 	for {
 		run.Log = t.newLog()
-		t.report(CheckStarted{Entries: entriesOf(c.layers), Log: run.Log})
-		if run, err = t.attempt(ctx, t.worktree, run, rules); err != nil {
+		run, err = t.announced(ctx, entriesOf(c.layers), run, func() (CheckRun, error) { return t.attempt(ctx, worktree, run, rules) })
+		if err != nil || run.Passed() || len(run.Retried) == rules.CheckRetries {
 			return run, err
-		}
-		if ctx.Err() != nil {
-			return run, context.Cause(ctx)
-		}
-		t.report(CheckEnded{Run: run})
-		if run.Passed() || len(run.Retried) == rules.CheckRetries {
-			return run, nil
 		}
 		run.Retried = append(run.Retried, run.Log)
 	}
+}
+
+// announced runs an attempt in view of this process's listener, and of every
+// process that waits or watches.
+func (t *turn) announced(ctx context.Context, entries []Entry, run CheckRun, attempt func() (CheckRun, error)) (CheckRun, error) {
+	log := run.Log
+	covered, err := json.Marshal(ids(entries))
+	if err != nil {
+		return run, err
+	}
+	if err := t.noteCheck(ctx, `INSERT INTO wb.checks (queue, log, entries, started_at) VALUES ($1, $2, $3, {{now}})`, log, string(covered)); err != nil {
+		return run, err
+	}
+	t.report(CheckStarted{Entries: entries, Log: log})
+	run, err = attempt()
+	outcome := string(run.Outcome)
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		outcome = "stopped"
+		t.report(CheckStopped{Log: log})
+	} else {
+		t.report(CheckEnded{Entries: entries, Run: run})
+	}
+	// If this fails the verdict still stands, and the next driver closes the row.
+	_ = t.noteCheck(ctx, `UPDATE wb.checks SET outcome = $3, ended_at = {{now}} WHERE queue = $1 AND ended_at IS NULL AND log = $2`, log, outcome)
+	return run, err
+}
+
+func (t *turn) noteCheck(ctx context.Context, statement, log, detail string) error {
+	ctx, cancel := lastWords(ctx)
+	defer cancel()
+	return t.change(ctx, nil, func(ctx context.Context, tx store.Tx) error {
+		_, err := tx.Exec(ctx, statement, t.id, log, detail)
+		return err
+	})
+}
+
+// closeAbandonedChecks ends the rows of checks that died with their driver.
+func (t *turn) closeAbandonedChecks(ctx context.Context) error {
+	var abandoned bool
+	err := t.store.QueryRow(ctx, `SELECT EXISTS (SELECT 1 FROM wb.checks WHERE queue = $1 AND ended_at IS NULL)`, t.id).Scan(&abandoned)
+	if err != nil || !abandoned {
+		return err
+	}
+	return t.change(ctx, t.verify, func(ctx context.Context, tx store.Tx) error {
+		_, err := tx.Exec(ctx, `UPDATE wb.checks SET outcome = 'stopped', ended_at = {{now}} WHERE queue = $1 AND ended_at IS NULL`, t.id)
+		return err
+	})
 }
 
 // attempt runs the check once.

@@ -27,7 +27,10 @@ type turn struct {
 	grant
 	own []EntryID
 
-	worktree *git.Worktree
+	running    map[verdictKey]*runningCheck
+	checkEnded chan struct{}
+	spare      []*git.Worktree
+
 	layers   map[layerKey]layer
 	verdicts verdicts
 	files    map[git.ObjectID]settingsFile // by tree
@@ -36,18 +39,18 @@ type turn struct {
 
 // drive lands for the whole clone until its own entries have ended.
 func (q *Queue) drive(ctx context.Context, g grant, own []EntryID) error {
-	worktree, err := q.repo.ClaimWorktree(q.worktreeDir)
-	if err != nil {
-		return err
+	t := &turn{
+		Queue: q, grant: g, own: own, running: map[verdictKey]*runningCheck{}, checkEnded: make(chan struct{}, 1),
+		layers: map[layerKey]layer{}, verdicts: verdicts{}, files: map[git.ObjectID]settingsFile{},
 	}
-	defer worktree.Release()
-	t := &turn{Queue: q, grant: g, own: own, worktree: worktree, layers: map[layerKey]layer{}, verdicts: verdicts{}, files: map[git.ObjectID]settingsFile{}}
-	if err := t.inherit(ctx); err != nil {
+	err := t.inherit(ctx)
+	if err != nil {
 		return err
 	}
 	for done := false; !done && err == nil; {
 		done, err = t.step(ctx)
 	}
+	t.releaseWorktrees()
 	if err != nil {
 		clear(t.verdicts) // the next driver may come much later
 	}
@@ -61,6 +64,9 @@ func (q *Queue) drive(ctx context.Context, g grant, own []EntryID) error {
 
 // inherit takes up the search, and finishes the swap, that the last driver left.
 func (t *turn) inherit(ctx context.Context) error {
+	if err := t.closeAbandonedChecks(ctx); err != nil {
+		return err
+	}
 	pending, handover, err := t.inheritance(ctx)
 	if err != nil {
 		return err
@@ -124,6 +130,9 @@ func markChecking(ctx context.Context, tx store.Tx, open []Entry, checking []Ent
 
 // step reads the queue and the target afresh, and does the one thing that the planner asks for.
 func (t *turn) step(ctx context.Context) (done bool, err error) {
+	if err := t.collectVerdicts(); err != nil {
+		return false, err
+	}
 	waiting, err := t.openEntries(ctx, t.store)
 	if err != nil {
 		return false, err
@@ -153,7 +162,7 @@ func (t *turn) step(ctx context.Context) (done bool, err error) {
 	if b.rules.lackCheck(b.terms) {
 		return false, t.decide(ctx, Blocked, "the target no longer sets a check", Receipt{Onto: tip.ID}, entriesOf(b.inLine)...)
 	}
-	return false, t.take(ctx, b, plan.Next(b.facts(t.verdicts), b.rules.Parallel))
+	return false, t.take(ctx, b, plan.Next(b.facts(t.result), b.rules.Parallel))
 }
 
 func (t *turn) take(ctx context.Context, b *batch, step plan.Step) error {
@@ -162,7 +171,7 @@ func (t *turn) take(ctx context.Context, b *batch, step plan.Step) error {
 	bare := t.verdicts[b.verdictKey()]
 	switch step.Verb {
 	case plan.Check:
-		return t.check(ctx, b, b.candidate(step.Candidates[0]))
+		return t.check(ctx, b, step.Candidates)
 	case plan.Land:
 		return t.land(ctx, b, b.candidate(step.Candidates[0]))
 	case plan.Fail:

@@ -6,12 +6,15 @@
 // target can move, between any two steps.
 package plan
 
+import "slices"
+
 // A Result is what is known about an entry merged onto some base.
 type Result int
 
 // The results. Conflicts and AddsNothing leave nothing to check.
 const (
 	Unchecked Result = iota
+	Running
 	Passed
 	Failed
 	Conflicts
@@ -43,7 +46,7 @@ type Verb int
 
 // The verbs.
 const (
-	Check          Verb = iota + 1 // run the check on the candidates; any other running check no longer matters
+	Check          Verb = iota + 1 // have exactly these checks running, until one ends
 	Land                           // move the target to the candidate
 	Fail                           // the candidate's entry breaks the check
 	ReportConflict                 // the candidate's entry conflicts with what has landed
@@ -83,15 +86,18 @@ func Next(b Batch, parallel int) Step {
 	switch {
 	case longestPassed >= 0:
 		return step(Land, prefixes[longestPassed])
-	case b.Target == Failed && b.InLine[whole.Entry] == Unchecked:
+	case b.Target == Failed && !b.InLine[whole.Entry].known():
 		return step(Check, whole)
 	case b.Target == Failed:
 		return seekFix(b.Alone, parallel)
 	case shortestFailed < 0:
-		return step(Check, append(spread(prefixes[:len(prefixes)-1], parallel-1), whole)...)
+		if running := b.keepRunning(prefixes, parallel); len(running) == parallel {
+			return step(Check, running...) // even if entries have arrived since they began
+		}
+		return step(Check, append(b.fill(prefixes[:len(prefixes)-1], parallel-1), whole)...)
 	case shortestFailed > 0:
-		return step(Check, spread(prefixes[:shortestFailed], parallel)...)
-	case b.Target == Unchecked:
+		return step(Check, b.fill(prefixes[:shortestFailed], parallel)...)
+	case !b.Target.known():
 		return step(Check, Candidate{Entry: BareTarget})
 	}
 	return step(Fail, prefixes[0])
@@ -106,6 +112,30 @@ func withoutCheck(result Result) (Verb, bool) {
 	default:
 		return 0, false
 	}
+}
+
+func (r Result) known() bool { return r != Unchecked && r != Running }
+
+// keepRunning returns up to n of the prefixes that are being checked.
+func (b Batch) keepRunning(prefixes []Candidate, n int) []Candidate {
+	running := slices.DeleteFunc(slices.Clone(prefixes), func(c Candidate) bool { return b.InLine[c.Entry] != Running })
+	return running[:min(n, len(running))]
+}
+
+// fill picks up to n prefixes: those being checked, and then those of an even
+// spread that no running one is near.
+func (b Batch) fill(prefixes []Candidate, n int) []Candidate {
+	kept, fresh := b.keepRunning(prefixes, n), spread(prefixes, n)
+	fresh = slices.DeleteFunc(fresh, func(c Candidate) bool { return slices.Contains(kept, c) })
+	for _, running := range kept {
+		if len(kept)+len(fresh) <= n {
+			break
+		}
+		distance := func(c Candidate) int { return max(c.Entry-running.Entry, running.Entry-c.Entry) }
+		nearest := slices.MinFunc(fresh, func(a, b Candidate) int { return distance(a) - distance(b) })
+		fresh = slices.DeleteFunc(fresh, func(c Candidate) bool { return c == nearest })
+	}
+	return append(kept, fresh...)
 }
 
 // spread picks up to n prefixes that cut the range into equal parts.
@@ -127,6 +157,8 @@ func seekFix(alone []Result, parallel int) Step {
 			return step(verb, candidate)
 		} else if result == Passed {
 			return step(Land, candidate)
+		} else if result == Running {
+			unchecked = slices.Insert(unchecked, 0, candidate)
 		} else if result == Unchecked {
 			unchecked = append(unchecked, candidate)
 		}

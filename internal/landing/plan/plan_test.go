@@ -19,9 +19,11 @@ type model struct {
 	passes    func(tree) bool
 	conflicts func(base tree, branch int) bool
 
-	target         tree
-	checks, rounds int
-	ended          map[int]Verb
+	target      tree
+	checks, now int // a check takes 100 units of time, and jitter more
+	jitter      func() int
+	endsAt      map[tree]int
+	ended       map[int]Verb
 }
 
 func (m *model) merge(base tree, branch int, verdicts map[tree]Result) (tree, Result) {
@@ -39,7 +41,7 @@ func (m *model) drain(t *testing.T, branches, parallel int) {
 		waiting = append(waiting, branch)
 	}
 	verdicts := map[tree]Result{}
-	m.ended = map[int]Verb{}
+	m.ended, m.endsAt = map[int]Verb{}, map[tree]int{}
 	for len(waiting) > 0 {
 		batch := Batch{Target: verdicts[m.target]}
 		trees := map[Candidate]tree{{Entry: BareTarget}: m.target}
@@ -55,14 +57,14 @@ func (m *model) drain(t *testing.T, branches, parallel int) {
 		var leaving tree
 		switch next.Verb {
 		case Check:
-			m.rounds++
 			require.NotEmpty(t, next.Candidates)
 			require.LessOrEqual(t, len(next.Candidates), parallel)
+			var wanted []tree
 			for _, candidate := range next.Candidates {
-				require.Equal(t, Unchecked, verdicts[trees[candidate]], "checked twice")
-				m.checks++
-				verdicts[trees[candidate]] = map[bool]Result{true: Passed, false: Failed}[m.passes(trees[candidate])]
+				require.NotContains(t, wanted, trees[candidate])
+				wanted = append(wanted, trees[candidate])
 			}
+			m.runUntilOneEnds(t, wanted, verdicts)
 		case Land:
 			m.target = trees[next.Candidates[0]]
 			require.Equal(t, Passed, verdicts[m.target], "landed an unchecked tree")
@@ -91,6 +93,54 @@ func (m *model) drain(t *testing.T, branches, parallel int) {
 	}
 }
 
+func (m *model) runUntilOneEnds(t *testing.T, wanted []tree, verdicts map[tree]Result) {
+	for running := range m.endsAt {
+		if !slices.Contains(wanted, running) {
+			delete(m.endsAt, running)
+			delete(verdicts, running)
+		}
+	}
+	for _, candidate := range wanted {
+		require.False(t, verdicts[candidate].known(), "checked twice")
+		if verdicts[candidate] == Unchecked {
+			m.checks++
+			verdicts[candidate], m.endsAt[candidate] = Running, m.now+100
+			if m.jitter != nil {
+				m.endsAt[candidate] += m.jitter()
+			}
+		}
+	}
+	first := slices.MinFunc(wanted, func(a, b tree) int { return m.endsAt[a] - m.endsAt[b] })
+	m.now, verdicts[first] = m.endsAt[first], map[bool]Result{true: Passed, false: Failed}[m.passes(first)]
+	delete(m.endsAt, first)
+}
+
+func jitter(seed uint64, most int) func() int {
+	random := rand.New(rand.NewPCG(seed, 0))
+	return func() int { return random.IntN(most) }
+}
+
+func TestFourAtOnceFindOneBadAmongSixteenInAboutThreeRounds(t *testing.T) {
+	for seed := range uint64(50) {
+		total := 0
+		for bad := range 16 {
+			m := model{passes: without(only(bad)), jitter: jitter(seed, 3)}
+			m.drain(t, 16, 4)
+			require.Equal(t, 0xffff&^only(bad), m.target)
+			total += m.now
+		}
+		require.LessOrEqual(t, total/16, 315, "seed %d", seed)
+	}
+}
+
+func TestACheckThatStillMattersIsNotStopped(t *testing.T) {
+	line := []Result{Unchecked, Running, Unchecked, Unchecked, Unchecked, Running, Unchecked, Unchecked}
+	require.ElementsMatch(t, []Candidate{{Entry: 1}, {Entry: 5}, {Entry: 7}}, Next(Batch{InLine: line}, 3).Candidates)
+	require.ElementsMatch(t, []Candidate{{Entry: 1}, {Entry: 5}}, Next(Batch{InLine: line}, 2).Candidates)
+	line[3] = Failed
+	require.Equal(t, []Candidate{{Entry: 1}}, Next(Batch{InLine: line}, 1).Candidates)
+}
+
 func without(bad tree) func(tree) bool { return func(t tree) bool { return t&bad == 0 } }
 
 func TestSixteenGoodCostOneCheck(t *testing.T) {
@@ -106,10 +156,6 @@ func TestOneBadAmongSixteenCostsAtMostSeven(t *testing.T) {
 		m.drain(t, 16, 1)
 		require.LessOrEqual(t, m.checks, 7, "bad at %d", bad)
 		require.Equal(t, 0xffff&^only(bad), m.target)
-
-		m = model{passes: without(only(bad))}
-		m.drain(t, 16, 4)
-		require.LessOrEqual(t, m.rounds, 4, "bad at %d, four at once", bad)
 	}
 }
 
@@ -146,6 +192,7 @@ func TestPromisesHoldForArbitraryChecks(t *testing.T) {
 		chance := func(key uint64) float64 { return rand.New(rand.NewPCG(seed, key)).Float64() }
 		green := chance(1 << 60)
 		m := model{
+			jitter:    jitter(seed, 300),
 			passes:    func(t tree) bool { return chance(uint64(t)) < green },
 			conflicts: func(base tree, branch int) bool { return chance(uint64(base)|uint64(branch+1)<<32) < 0.15 },
 		}
