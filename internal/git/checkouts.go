@@ -39,21 +39,26 @@ func (r *Repo) Checkouts(ctx context.Context, branch Ref) ([]Checkout, error) {
 		if !exists(dir) { // if it was moved, its next commit would revert the landing
 			return nil, &RefusedError{fmt.Errorf("%s is checked out in %s, which is missing; run git worktree repair where it is now, or git worktree prune if it is gone", branch.Short(), dir)}
 		}
-		out, err := r.in(dir).line(ctx, "rev-parse", "--show-toplevel", "--absolute-git-dir")
+		checkout, err := r.checkoutAt(ctx, dir)
 		if err != nil {
 			return nil, &RefusedError{fmt.Errorf("%s is checked out in %s, which git cannot use: %w", branch.Short(), dir, err)}
 		}
-		top, gitDir, _ := strings.Cut(out, "\n")
 		for _, open := range [...]struct{ marker, operation string }{
 			{"MERGE_HEAD", "a merge"}, {"CHERRY_PICK_HEAD", "a cherry-pick"}, {"REVERT_HEAD", "a revert"}, {"rebase-apply", "git am"},
 		} {
-			if exists(filepath.Join(gitDir, open.marker)) {
-				return nil, &BusyError{Branch: branch, Operation: open.operation + " in " + top}
+			if exists(filepath.Join(checkout.GitDir, open.marker)) {
+				return nil, &BusyError{Branch: branch, Operation: open.operation + " in " + checkout.Dir}
 			}
 		}
-		checkouts = append(checkouts, Checkout{Dir: top, GitDir: gitDir})
+		checkouts = append(checkouts, checkout)
 	}
 	return checkouts, nil
+}
+
+func (r *Repo) checkoutAt(ctx context.Context, dir string) (Checkout, error) {
+	out, err := r.in(dir).line(ctx, "rev-parse", "--show-toplevel", "--absolute-git-dir")
+	top, gitDir, _ := strings.Cut(out, "\n")
+	return Checkout{Dir: top, GitDir: gitDir}, err
 }
 
 // Worktrees returns the directories of all the clone's worktrees.

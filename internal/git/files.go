@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // An InTheWayError means that moving a checkout would overwrite uncommitted work.
@@ -33,15 +34,13 @@ func (e *InTheWayError) Overlap(changes []Change) []string {
 // A fileMove takes the index and files of one checkout from one commit to another.
 type fileMove struct {
 	git      command
+	checkout Checkout
 	from, to ObjectID
 	changes  []Change
 }
 
-// prepare fails if a file is in the way. It changes only the index's cached file times.
+// prepare fails if a file is in the way. It changes nothing.
 func (m fileMove) prepare(ctx context.Context) error {
-	// Without the refresh, a file that was merely touched counts as edited. A
-	// refresh that fails is left to read-tree, which says why.
-	_, _ = m.git.run(ctx, "update-index", "-q", "--ignore-submodules", "--refresh")
 	paths, err := m.unstaged(ctx)
 	if err == nil && len(paths) > 0 {
 		return &InTheWayError{Dir: m.git.dir, Paths: paths}
@@ -79,33 +78,68 @@ func (m fileMove) unstaged(ctx context.Context) ([]string, error) {
 	return slices.Compact(found), nil
 }
 
-// apply must follow a successful prepare.
+// apply must follow a successful prepare. If it fails having changed anything, the checkout stays marked.
 func (m fileMove) apply(ctx context.Context) error {
-	_, failure := m.git.run(ctx, "read-tree", "--no-recurse-submodules", "-m", "-u", string(m.from), string(m.to))
-	var exit *exitError
-	if !errors.As(failure, &exit) {
+	failure := m.readTree(ctx, m.from, m.to)
+	exit, ok := errors.AsType[*exitError](failure)
+	if !ok {
 		return failure
 	}
 	// These paths were clean a moment ago, so git wrote them before it failed.
-	if written, _ := m.unstaged(ctx); len(written) > 0 {
-		return &RefusedError{fmt.Errorf("%w; that left %s half updated, so restore or remove these files there: %s",
-			failure, m.git.dir, strings.Join(written, ", "))}
+	if written, _ := m.unstaged(ctx); len(written) > 0 || exit.code == killed {
+		return &RefusedError{fmt.Errorf("cannot update %s: %w", m.git.dir, failure)}
 	}
-	staged, _ := m.git.list(ctx, "diff-index", "--cached", "--name-only", "-z", "--no-renames", string(m.from))
-	inTheWay := &InTheWayError{Dir: m.git.dir, Paths: staged}
+	m.unmark()
+	paths, _ := m.differing(ctx, m.from)
 	for _, change := range m.changes {
 		// Only this message reveals an edit behind assume-unchanged or skip-worktree.
-		if strings.Contains(exit.stderr, "Entry '"+change.Path+"'") && !slices.Contains(staged, change.Path) {
-			inTheWay.Paths = append(inTheWay.Paths, change.Path)
+		if strings.Contains(exit.stderr, "Entry '"+change.Path+"'") && !slices.Contains(paths, change.Path) {
+			paths = append(paths, change.Path)
 		}
 	}
-	if inTheWay.Paths = inTheWay.Overlap(m.changes); len(inTheWay.Paths) > 0 {
-		return inTheWay
+	if len(paths) > 0 {
+		return &InTheWayError{Dir: m.git.dir, Paths: paths}
 	}
 	return &RefusedError{fmt.Errorf("cannot update %s: %w", m.git.dir, failure)}
 }
 
-func (m fileMove) undo(ctx context.Context) error {
-	m.from, m.to = m.to, m.from
-	return m.apply(ctx)
+const (
+	killed = -1  // the exit code of a git that a signal ended
+	fatal  = 128 // among others, of one that found the index locked
+)
+
+func (m fileMove) readTree(ctx context.Context, from, to ObjectID) (err error) {
+	for range 3 { // someone's git status can take the index between any two steps
+		free := m.checkout.awaitIndex()
+		// Without the refresh, a file that was merely touched counts as edited. A
+		// refresh that fails is left to read-tree, which says why.
+		refreshErr := m.writeIndex(ctx, "update-index", "-q", "--ignore-submodules", "--refresh")
+		err = m.writeIndex(ctx, "read-tree", "--no-recurse-submodules", "-m", "-u", string(from), string(to))
+		if err == nil || !free || !exitedWith(refreshErr, fatal) && !strings.Contains(err.Error(), "index.lock") {
+			break
+		}
+	}
+	return err
+}
+
+// writeIndex runs a git that locks the index.
+func (m fileMove) writeIndex(ctx context.Context, args ...string) error {
+	if err := m.mark(); err != nil {
+		return &RefusedError{err}
+	}
+	_, err := m.git.run(ctx, args...)
+	if exitedWith(err, killed) {
+		return errors.Join(err, removeAbandoned(m.checkout.indexLock(), m.checkout.marker()))
+	}
+	return err
+}
+
+// awaitIndex outwaits a short command, and reports whether the index is free.
+func (c Checkout) awaitIndex() bool {
+	for deadline := time.Now().Add(lockWindow); exists(c.indexLock()); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
 }

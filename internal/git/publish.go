@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -22,7 +21,7 @@ func (e *RefusedError) Error() string { return e.Err.Error() }
 func (e *RefusedError) Unwrap() error { return e.Err }
 
 // A Swap moves a branch forward, together with its checkouts.
-// Record it durably first: repeating it is how an interrupted one is finished.
+// Record it durably first: an interrupted one is finished by [Publisher.Recover] and a repeat.
 type Swap struct {
 	Branch    Ref        `json:"branch"`
 	Old       ObjectID   `json:"old"`
@@ -57,23 +56,6 @@ func (r *Repo) Publisher(ctx context.Context, branch Ref) (*Publisher, error) {
 // Close gives the right up.
 func (p *Publisher) Close() { unlock(p.lock) }
 
-// ClearLocks removes the ref locks of an earlier attempt at swap whose git was killed.
-func (p *Publisher) ClearLocks(swap Swap) error {
-	refLock := filepath.Join(p.repo.CommonDir, string(swap.Branch)+".lock")
-	if content, _ := os.ReadFile(refLock); ObjectID(strings.TrimSpace(string(content))) != swap.New {
-		return nil
-	}
-	for _, checkout := range swap.Checkouts[:min(1, len(swap.Checkouts))] {
-		headLock := filepath.Join(checkout.GitDir, "HEAD.lock")
-		if info, err := os.Stat(headLock); err == nil && info.Size() == 0 {
-			if err := os.Remove(headLock); err != nil {
-				return err
-			}
-		}
-	}
-	return os.Remove(refLock)
-}
-
 // Swap moves the branch if it is still at swap.Old, and returns what its people
 // should know. With [ErrMoved], an [InTheWayError] or a [RefusedError], it did not move it.
 // Once files begin to change, ctx no longer stops it.
@@ -88,6 +70,9 @@ func (p *Publisher) Swap(ctx context.Context, swap Swap, reflogMessage string) (
 		return nil, err
 	}
 	failure := p.transact(ctx, swap, changes, reflogMessage)
+	if exitedWith(failure, killed) {
+		failure = errors.Join(failure, p.clearRefLocks(swap))
+	}
 
 	// update-ref exits with 0 when it aborts too, so only the ref can tell.
 	ctx = context.WithoutCancel(ctx)
@@ -95,15 +80,16 @@ func (p *Publisher) Swap(ctx context.Context, swap Swap, reflogMessage string) (
 	if err != nil {
 		return nil, err
 	}
+	warnings = p.TakeBack(ctx, swap)
 	if branch.Tip.ID == swap.Old && failure != nil {
-		return nil, failure
+		return warnings, failure
 	}
 	if arrived, err := p.repo.IsAncestor(ctx, swap.New, branch.Tip.ID); err != nil {
 		return nil, err
 	} else if !arrived {
-		return nil, ErrMoved
+		return warnings, ErrMoved
 	}
-	return p.survey(ctx, swap, changes), nil
+	return append(warnings, p.survey(ctx, swap, changes)...), nil
 }
 
 // transact changes the files while git holds the branch's lock, so that a racing
@@ -116,6 +102,10 @@ func (p *Publisher) transact(ctx context.Context, swap Swap, changes []Change, r
 		git.dir = root // where a relative core.hooksPath starts
 	}
 	git.hooks, git.lock = true, p.lock
+	// The time by which a successor knows the locks of this update-ref.
+	if _, err := p.lock.WriteAt([]byte(swap.New), 0); err != nil {
+		return &RefusedError{err}
+	}
 	update, err := prepareUpdate(ctx, git, swap, reflogMessage)
 	if err != nil {
 		return err
@@ -125,38 +115,33 @@ func (p *Publisher) transact(ctx context.Context, swap Swap, changes []Change, r
 	ctx = context.WithoutCancel(ctx)
 	var moves []fileMove
 	for _, checkout := range swap.Checkouts {
-		move := p.fileMove(checkout.Dir, swap, changes)
+		move := p.fileMove(checkout, swap, changes)
+		if move.marked() && move.staged(ctx) {
+			continue // before a kill; any edit since then was made on top of the landing
+		}
 		if err := move.prepare(ctx); err != nil {
 			return err
 		}
 		moves = append(moves, move)
 	}
-	undo := func(moved []fileMove, cause error) error {
-		for _, move := range moved {
-			if err := move.undo(ctx); err != nil {
-				cause = &RefusedError{fmt.Errorf("%w; the landing is left staged in %s: %s", cause, move.git.dir, err.Error())}
-			}
-		}
-		return cause
-	}
-	for i, move := range moves {
+	for _, move := range moves {
 		if err := move.apply(ctx); err != nil {
-			return undo(moves[:i], err)
+			return err
 		}
 	}
 	if err := update.commit(); err != nil {
-		if branch, _ := p.repo.Branch(ctx, swap.Branch); branch.Tip.ID == swap.Old {
-			return undo(moves, err)
-		}
 		return err
+	}
+	for _, move := range moves {
+		move.unmark()
 	}
 	return nil
 }
 
-func (p *Publisher) fileMove(dir string, swap Swap, changes []Change) fileMove {
-	git := p.repo.in(dir)
+func (p *Publisher) fileMove(checkout Checkout, swap Swap, changes []Change) fileMove {
+	git := p.repo.in(checkout.Dir)
 	git.lock = p.lock
-	return fileMove{git: git, from: swap.Old, to: swap.New, changes: changes}
+	return fileMove{git: git, checkout: checkout, from: swap.Old, to: swap.New, changes: changes}
 }
 
 // survey brings along a worktree that switched to the branch during the swap, and
@@ -171,11 +156,7 @@ func (p *Publisher) survey(ctx context.Context, swap Swap, changes []Change) (wa
 		if slices.ContainsFunc(swap.Checkouts, func(c Checkout) bool { return c.Dir == dir }) {
 			continue
 		}
-		move := p.fileMove(dir, swap, changes)
-		if err = move.prepare(ctx); err == nil {
-			err = move.apply(ctx)
-		}
-		if err != nil {
+		if err := p.bringAlong(ctx, dir, swap, changes); err != nil {
 			warnings = append(warnings, fmt.Sprintf("%s switched to %s during the landing and lacks its files, so a commit there would revert it: %v", dir, name, err))
 		}
 	}
@@ -188,4 +169,17 @@ func (p *Publisher) survey(ctx context.Context, swap Swap, changes []Change) (wa
 		}
 	}
 	return warnings
+}
+
+func (p *Publisher) bringAlong(ctx context.Context, dir string, swap Swap, changes []Change) error {
+	checkout, err := p.repo.checkoutAt(ctx, dir)
+	if err != nil {
+		return err
+	}
+	move := p.fileMove(checkout, swap, changes)
+	defer move.unmark()
+	if err := move.prepare(ctx); err != nil {
+		return err
+	}
+	return move.apply(ctx)
 }

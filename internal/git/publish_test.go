@@ -161,12 +161,13 @@ func TestSwapRefusesAHeldIndex(t *testing.T) {
 	require.FileExists(t, filepath.Join(s.Dir, ".git/index.lock"))
 }
 
-func TestSwapReportsAHalfUpdatedCheckout(t *testing.T) {
+func TestSwapTakesBackAHalfUpdatedCheckout(t *testing.T) {
 	s := newScene(t)
 	s.Write(files{".git/info/attributes": "secret filter=broken\n"})
 	s.Git("config", "filter.broken.smudge", "false")
 	s.Git("config", "filter.broken.required", "true")
-	require.ErrorContains(t, s.publish(), "these files there: added é, changed")
+	require.ErrorContains(t, s.publish(), "smudge filter broken failed")
+	require.Empty(t, s.Git("status", "--porcelain", "--ignored"))
 	require.Equal(t, s.swap.Old, s.tip())
 }
 
@@ -182,7 +183,7 @@ func TestRepeatingAKilledSwapFinishesIt(t *testing.T) {
 	update.close()
 	require.FileExists(t, filepath.Join(s.Dir, ".git/HEAD.lock"))
 
-	require.NoError(t, s.publisher.ClearLocks(s.swap))
+	require.NoError(t, s.publisher.Recover(s.t.Context(), s.swap))
 	require.NoError(t, s.publish())
 	require.Equal(t, s.swap.New, s.tip())
 	require.Empty(t, s.Git("status", "--porcelain"))
@@ -191,7 +192,7 @@ func TestRepeatingAKilledSwapFinishesIt(t *testing.T) {
 func TestLocksOfOthersAreNeverBroken(t *testing.T) {
 	s := newScene(t)
 	s.Write(files{".git/refs/heads/main.lock": string(s.swap.Old)})
-	require.NoError(t, s.publisher.ClearLocks(s.swap))
+	require.NoError(t, s.publisher.Recover(s.t.Context(), s.swap))
 	require.FileExists(t, filepath.Join(s.Dir, ".git/refs/heads/main.lock"))
 
 	cancelled, cancel := context.WithCancel(t.Context())

@@ -3,8 +3,6 @@ package landing
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/wb-local/wb-local/internal/git"
@@ -54,9 +52,18 @@ func (b localBranch) resume(ctx context.Context, swap git.Swap, report func(Even
 		return nil, err
 	}
 	defer publisher.Close()
-	if err := publisher.ClearLocks(swap); err != nil {
+	if err := publisher.Recover(ctx, swap); err != nil {
 		return nil, err
 	}
+	warnings, err := b.repeat(ctx, publisher, swap, report)
+	if _, known := notPublished(err); err == nil || known {
+		// Also from a worktree that has left the branch since.
+		warnings = append(warnings, publisher.TakeBack(ctx, swap)...)
+	}
+	return warnings, err
+}
+
+func (b localBranch) repeat(ctx context.Context, publisher *git.Publisher, swap git.Swap, report func(Event)) ([]string, error) {
 	tip, err := b.tip(ctx)
 	if err != nil {
 		return nil, err
@@ -64,17 +71,10 @@ func (b localBranch) resume(ctx context.Context, swap git.Swap, report func(Even
 	if arrived, err := b.repo.IsAncestor(ctx, swap.New, tip.ID); err != nil || arrived {
 		return nil, err
 	}
-	recorded := swap.Checkouts
-	var warnings []string
-	if swap.Checkouts, err = b.checkouts(ctx, report); err == nil {
-		warnings, err = publisher.Swap(ctx, swap, reflogMessage)
+	if swap.Checkouts, err = b.checkouts(ctx, report); err != nil {
+		return nil, err
 	}
-	for _, checkout := range recorded {
-		if err != nil || !slices.Contains(swap.Checkouts, checkout) {
-			warnings = append(warnings, fmt.Sprintf("a landing was interrupted in %s; look there for staged changes that are not yours", checkout.Dir))
-		}
-	}
-	return warnings, err
+	return publisher.Swap(ctx, swap, reflogMessage)
 }
 
 func (b localBranch) checkouts(ctx context.Context, report func(Event)) ([]git.Checkout, error) {

@@ -1,0 +1,92 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Recover clears away what a killed attempt at swap left that would stop the
+// next one: its locks, and the files of a checkout that it had half updated.
+func (p *Publisher) Recover(ctx context.Context, swap Swap) error {
+	if err := p.clearRefLocks(swap); err != nil {
+		return err
+	}
+	changes, err := p.repo.Changes(ctx, swap.Old, swap.New)
+	if err != nil {
+		return err
+	}
+	for _, checkout := range swap.Checkouts {
+		move := p.fileMove(checkout, swap, changes)
+		if !move.marked() || !exists(checkout.Dir) {
+			continue
+		}
+		if err := removeAbandoned(checkout.indexLock(), checkout.marker()); err != nil {
+			return err
+		}
+		// A refusal would be final, and leave the files as they are.
+		if !checkout.awaitIndex() {
+			return fmt.Errorf("%s is locked; if no git is running there, remove %s", checkout.Dir, checkout.indexLock())
+		}
+		if moved, err := move.differing(ctx, swap.Old); err == nil && len(moved) == 0 {
+			// A file that cannot be put back is in the way of the swap, which names it.
+			_ = move.restore(ctx)
+		}
+	}
+	return nil
+}
+
+// TakeBack removes from the checkouts what an attempt at swap put there, if
+// the branch did not move with them. It describes what it had to leave.
+func (p *Publisher) TakeBack(ctx context.Context, swap Swap) (warnings []string) {
+	ctx = context.WithoutCancel(ctx)
+	for _, checkout := range swap.Checkouts {
+		move := p.fileMove(checkout, swap, nil)
+		if !move.marked() {
+			continue
+		}
+		if _, err := move.git.run(ctx, "merge-base", "--is-ancestor", string(swap.New), "HEAD"); err == nil {
+			move.unmark()
+			continue
+		}
+		var err error
+		if move.changes, err = p.repo.Changes(ctx, swap.Old, swap.New); err == nil {
+			err = move.takeBack(ctx)
+		}
+		if err != nil {
+			warnings = append(warnings, err.Error())
+		}
+	}
+	return warnings
+}
+
+// clearRefLocks removes the locks of an update-ref that was killed. Holding the
+// publisher's lock proves that it is dead, and only it would write swap.New.
+func (p *Publisher) clearRefLocks(swap Swap) error {
+	refLock := filepath.Join(p.repo.CommonDir, string(swap.Branch)+".lock")
+	if err := removeAbandoned(refLock, p.lock.Name()); err != nil {
+		return err
+	}
+	content, err := os.ReadFile(refLock)
+	locked := err == nil
+	if locked && ObjectID(strings.TrimSpace(string(content))) != swap.New {
+		return nil
+	}
+	gitDir := p.repo.CommonDir // whose HEAD, in a bare clone, may name the branch
+	if len(swap.Checkouts) > 0 {
+		gitDir = swap.Checkouts[0].GitDir
+	}
+	headLock := filepath.Join(gitDir, "HEAD.lock")
+	if !locked {
+		return removeAbandoned(headLock, p.lock.Name())
+	}
+	head, _ := os.ReadFile(filepath.Join(gitDir, "HEAD"))
+	if info, err := os.Stat(headLock); err == nil && info.Size() == 0 && string(head) == "ref: "+string(swap.Branch)+"\n" {
+		if err := os.Remove(headLock); err != nil {
+			return err
+		}
+	}
+	return os.Remove(refLock)
+}
