@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 )
 
@@ -39,7 +40,11 @@ func (p Pins) apply(ctx context.Context, script string) error {
 	if script == "" {
 		return nil
 	}
-	_, err := p.repo.shared.withStdin(script).run(ctx, "update-ref", "--no-deref", "--stdin")
+	git := p.repo.shared.withStdin(script)
+	_, err := git.run(ctx, "update-ref", "--no-deref", "--stdin")
+	if exitedWith(err, fatal) && outwaitLocks(ctx, filepath.Join(p.repo.CommonDir, p.prefix)) {
+		_, err = git.run(ctx, "update-ref", "--no-deref", "--stdin")
+	}
 	return err
 }
 

@@ -3,9 +3,11 @@ package git
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 // Recover clears away what a killed attempt at swap left that would stop the
@@ -89,4 +91,25 @@ func (p *Publisher) clearRefLocks(swap Swap) error {
 		}
 	}
 	return os.Remove(refLock)
+}
+
+// pinLockLimit is far longer than any live git holds the lock of a pin, for which no hook runs.
+const pinLockLimit = 5 * time.Second
+
+// outwaitLocks waits for the locks in a directory of pins to go, removes those
+// that a killed git left, and reports whether there were any.
+func outwaitLocks(ctx context.Context, dir string) bool {
+	deadline := time.Now().Add(pinLockLimit)
+	locks, _ := fs.Glob(os.DirFS(dir), "*.lock")
+	for _, name := range locks {
+		lock := filepath.Join(dir, name)
+		for info, err := os.Stat(lock); err == nil && ctx.Err() == nil; info, err = os.Stat(lock) {
+			if time.Since(info.ModTime()) > pinLockLimit || time.Now().After(deadline) {
+				_ = os.Remove(lock) // if it stays, git says so
+				break
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+	}
+	return len(locks) > 0
 }
