@@ -125,7 +125,7 @@ func (r *Repo) Name(ctx context.Context, remote string) (string, error) {
 		return address, nil
 	}
 	if !filepath.IsAbs(address) {
-		address = filepath.Join(strings.TrimSuffix(r.CommonDir, "/.git"), address)
+		address = filepath.Join(r.top(), address)
 	}
 	return onThisHost(address)
 }

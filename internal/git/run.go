@@ -17,6 +17,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/wb-local/wb-local/internal/display"
 )
 
 // A command describes how git is started. Its methods return changed copies.
@@ -99,7 +101,7 @@ type exitError struct {
 }
 
 func (e *exitError) Error() string {
-	if message := oneLine(e.stderr); message != "" {
+	if message := oneLine(display.Redact(e.stderr)); message != "" {
 		return fmt.Sprintf("git %s: %s", e.subcommand, message)
 	}
 	return fmt.Sprintf("git %s exited with code %d", e.subcommand, e.code)

@@ -76,6 +76,7 @@ type Receipt struct {
 	Checks    []CheckRun           `json:"checks,omitempty"` // those that decided; the last one tells most
 	Conflicts []string             `json:"conflicts,omitempty"`
 	Successor EntryID              `json:"successor,omitempty"`
+	Local     LocalFate            `json:"local_branch,omitempty"`
 	Warnings  []string             `json:"warnings,omitempty"`
 }
 

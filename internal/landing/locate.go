@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 
 	"github.com/wb-local/wb-local/internal/git"
@@ -26,12 +27,12 @@ func Locate(ctx context.Context, repo *git.Repo, target string) (Destination, er
 	if err != nil {
 		return Destination{}, err
 	}
-	destination, _, err := locate(ctx, repo, branches, target)
+	destination, _, err := locate(ctx, repo, branches, target, "")
 	return destination, err
 }
 
 // locate also returns the file that it went by: the default branch's.
-func locate(ctx context.Context, repo *git.Repo, branches git.Branches, target string) (d Destination, file settingsFile, err error) {
+func locate(ctx context.Context, repo *git.Repo, branches git.Branches, target, remote string) (d Destination, file settingsFile, err error) {
 	defaultRef, noDefault := branches.Default()
 	defaultBranch, _ := branches.Find(defaultRef) // origin's HEAD need not exist here
 	if file, err = readSettings(ctx, repo, defaultBranch.Tip.ID); err != nil {
@@ -51,9 +52,13 @@ func locate(ctx context.Context, repo *git.Repo, branches git.Branches, target s
 	if invalid != nil && d.Target != cmp.Or(defaultBranch.Ref, defaultRef) {
 		return d, file, invalid
 	}
-	d.Repository, err = repo.Name(ctx, configured.Remote)
+	d.Remote = cmp.Or(remote, configured.Remote)
+	d.Repository, err = repo.Name(ctx, d.Remote)
 	return d, file, err
 }
+
+// String names the target as people do: main, or origin/main.
+func (d Destination) String() string { return path.Join(d.Remote, d.Target.Short()) }
 
 type settingsFile struct {
 	content   []byte

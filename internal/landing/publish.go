@@ -91,7 +91,7 @@ func (t *turn) recordIntent(ctx context.Context, pending intent, layers []layer,
 // settle records the outcome of a swap and clears its intent. An unknown outcome leaves both as they are.
 func (t *turn) settle(ctx context.Context, pending intent, warnings []string, outcome error) error {
 	if _, known := notPublished(outcome); outcome != nil && !known {
-		return fmt.Errorf("publishing %s did not finish, and the next landing will finish it: %w", pending.Swap.New.Short(), outcome)
+		return fmt.Errorf("it is not known whether %s was published; the next land or drain finds out and finishes it: %w", pending.Swap.New.Short(), outcome)
 	}
 	ctx, cancel := lastWords(ctx)
 	defer cancel()
@@ -137,12 +137,16 @@ func (t *turn) outcomes(ctx context.Context, pending intent, outcome error) ([]E
 	if err != nil {
 		return nil, err
 	}
+	var local LocalFate
+	if outcome == nil && t.destination.Remote != "" {
+		local = localFate(ctx, t.repo, t.destination.Target, pending.Swap.New)
+	}
 	state, _ := notPublished(outcome)
 	inTheWay, _ := errors.AsType[*git.InTheWayError](outcome)
 	for i, a := range pending.Entries {
 		switch entry := entries[i]; {
 		case outcome == nil:
-			entries[i].State, entries[i].LandedCommit = Landed, a.Commit
+			entries[i].State, entries[i].LandedCommit, entries[i].Receipt.Local = Landed, a.Commit, local
 		case inTheWay != nil:
 			changes, err := t.repo.Changes(ctx, a.Base, a.Commit)
 			if err != nil {

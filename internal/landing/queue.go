@@ -54,17 +54,18 @@ func Open(repo *git.Repo, s *store.Store, destination Destination, config Config
 		return nil, err
 	}
 	key := clone.derive(string(destination.Target) + " " + destination.Remote)
-	return &Queue{
+	q := &Queue{
 		repo: repo, store: s, destination: destination, lanes: lanes, command: config.Command, listener: config.Report,
 		session:     cmp.Or(config.Session, landinglane.NewSessionID()),
-		target:      localBranch{repo: repo, ref: destination.Target},
 		id:          key.id(),
 		clone:       clone.id(),
 		key:         key,
 		pins:        repo.Pins(key.id()),
 		worktreeDir: filepath.Join(config.Home, "worktrees", clone.id()),
 		logDir:      filepath.Join(config.Home, "logs", clone.id()),
-	}, nil
+	}
+	q.target = q.newTarget()
+	return q, nil
 }
 
 func (q *Queue) report(event Event) {

@@ -44,7 +44,7 @@ func (q *Queue) stacksOn(ctx context.Context, entries []Entry) (stacks, error) {
 
 // onTarget says no when in doubt, which blocks rather than lands.
 func (q *Queue) onTarget(ctx context.Context, entry Entry) bool {
-	tip, err := q.target.tip(ctx)
+	tip, err := q.target.knownTip(ctx)
 	if err != nil {
 		return false
 	}

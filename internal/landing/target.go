@@ -13,6 +13,10 @@ import (
 // target did not move. After any other the outcome is unknown, and resume must find it out.
 type target interface {
 	tip(ctx context.Context) (git.Commit, error)
+	// recentTip may be a moment old, though never older than the last swap.
+	recentTip(ctx context.Context) (git.Commit, error)
+	// knownTip may be of any age, and uses no network.
+	knownTip(ctx context.Context) (git.Commit, error)
 
 	// publish moves the target from one commit to another. Before its first
 	// effect it passes record all that resume would need, and stops if that fails.
@@ -21,6 +25,17 @@ type target interface {
 	// resume finishes a recorded swap, however far it got.
 	resume(ctx context.Context, swap git.Swap, report func(Event)) (warnings []string, err error)
 }
+
+func (q *Queue) newTarget() target {
+	local := localBranch{repo: q.repo, ref: q.destination.Target}
+	if q.destination.Remote == "" {
+		return local
+	}
+	return &remoteBranch{queue: q, name: q.destination.Remote, local: local}
+}
+
+func (b localBranch) recentTip(ctx context.Context) (git.Commit, error) { return b.tip(ctx) }
+func (b localBranch) knownTip(ctx context.Context) (git.Commit, error)  { return b.tip(ctx) }
 
 // errStopped means that a swap was given up before it had any effect.
 var errStopped = errors.New("the swap was stopped")

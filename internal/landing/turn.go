@@ -149,9 +149,11 @@ func (t *turn) step(ctx context.Context) (done bool, err error) {
 		waiting = slices.DeleteFunc(waiting, func(e Entry) bool { return e.Session != t.session && !isOwn(e) })
 	}
 
-	tip, err := t.target.tip(ctx)
+	tip, err := t.target.recentTip(ctx)
 	if errors.Is(err, git.ErrUnknownBranch) {
 		return false, t.decide(ctx, Blocked, "the target is gone: "+err.Error(), Receipt{}, waiting...)
+	} else if is[*git.RemoteError](err) {
+		return false, t.decide(ctx, Blocked, err.Error(), Receipt{}, waiting...)
 	} else if err != nil {
 		return false, err
 	}
