@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/wb-local/wb-local/engine"
-	"github.com/wb-local/wb-local/internal/display"
 	"github.com/wb-local/wb-local/internal/home"
 	"github.com/wb-local/wb-local/internal/store"
 )
@@ -52,7 +51,7 @@ func (a *app) print(document any, text func(w io.Writer)) error {
 
 // progressf writes one line to stderr, safe for a terminal.
 func (a *app) progressf(format string, args ...any) {
-	fmt.Fprintln(a.stderr, display.Line(display.Redact(fmt.Sprintf(format, args...))))
+	fmt.Fprintln(a.stderr, safeLine(fmt.Sprintf(format, args...)))
 }
 
 // warnings is a logger for a command that a person watches.

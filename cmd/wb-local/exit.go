@@ -9,6 +9,7 @@ import (
 	"github.com/wb-local/wb-local/engine"
 	"github.com/wb-local/wb-local/internal/display"
 	"github.com/wb-local/wb-local/internal/home"
+	"github.com/wb-local/wb-local/internal/landing"
 	"github.com/wb-local/wb-local/internal/settings"
 	"github.com/wb-local/wb-local/internal/store"
 )
@@ -52,7 +53,7 @@ func classify(err error) code {
 	switch {
 	case errors.Is(err, driver.ErrNewerDatabase):
 		return codeNewerStore
-	case errors.Is(err, store.ErrUnknownScheme), errors.Is(err, engine.ErrInvalid):
+	case errors.Is(err, store.ErrUnknownScheme), errors.Is(err, engine.ErrInvalid), is[*landing.LookupError](err):
 		return codeUsage
 	case is[*engine.ParkedError](err):
 		return codeParked

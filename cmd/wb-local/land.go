@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +17,7 @@ import (
 
 type landOptions struct {
 	landing.Options
-	timeout    time.Duration
+	timeout    patience
 	noWait     bool
 	takeOver   bool
 	laneReason string
@@ -42,7 +41,7 @@ land gets the lane next lands them.
   wb-local land --target release --timeout 20m --json`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o.Branches = args
-			if err := o.validate(); err != nil {
+			if err := o.validate(cmd); err != nil {
 				return err
 			}
 			return a.land(cmd.Context(), o)
@@ -56,21 +55,30 @@ land gets the lane next lands them.
 	flags.StringArrayVar(&o.Terms.Checks, "check", nil, "a shell `COMMAND` that must pass besides the configured check; can be repeated")
 	flags.BoolVar(&o.Terms.NoCheck, "no-check", false, "land even if no check is set; a configured one still runs")
 	flags.DurationVar(&o.Terms.CheckTimeout, "check-timeout", 0, "how long setup and the checks may take (default: the check_timeout setting)")
-	flags.DurationVar(&o.timeout, "timeout", 0, "give up waiting after this long, leaving the branches queued (default: no limit)")
-	flags.BoolVar(&o.noWait, "no-wait", false, "queue and exit; the next land does the work")
+	o.timeout.addFlag(cmd)
+	flags.BoolVar(&o.noWait, "no-wait", false, "queue and exit; the next land, wait or drain does the work")
 	flags.BoolVar(&o.takeOver, "take-over-lane", false, "depose whoever holds the lane; needs --lane-reason")
 	flags.StringVar(&o.laneReason, "lane-reason", "", "the `REASON` for a takeover, kept in the lane's history and the receipt")
 	cmd.MarkFlagsMutuallyExclusive("no-wait", "take-over-lane")
 	return cmd
 }
 
-func (o landOptions) validate() error {
+func (o landOptions) validate(cmd *cobra.Command) error {
+	if _, err := settings.ParseStrategy(string(o.Terms.Strategy)); err != nil && cmd.Flags().Changed("strategy") {
+		return usagef("--strategy %w", err)
+	}
+	if err := settings.ValidateParallel(o.Terms.Parallel); err != nil && cmd.Flags().Changed("parallel") {
+		return usagef("--parallel %w", err)
+	}
+	if err := refuseEmptyFlags(cmd, "target", "remote"); err != nil {
+		return err
+	}
 	blank := func(text string) bool { return strings.TrimSpace(text) == "" }
 	switch {
 	case slices.ContainsFunc(o.Terms.Checks, blank):
 		return usagef("--check is empty; give it a command, or use --no-check")
-	case o.Terms.CheckTimeout < 0, o.timeout < 0:
-		return usagef("--timeout and --check-timeout cannot be negative")
+	case o.Terms.CheckTimeout < 0:
+		return usagef("--check-timeout cannot be negative")
 	case o.takeOver && blank(o.laneReason):
 		return usagef("%w; give one with --lane-reason", landinglane.ErrTakeoverReasonRequired)
 	case !o.takeOver && o.laneReason != "":
@@ -88,29 +96,19 @@ func (a *app) land(ctx context.Context, o landOptions) error {
 	if err != nil {
 		return landMistake(err)
 	}
-	if place, err := a.findPlace(repo.CommonDir); err == nil && repo.Surrounds(place.Dir) {
-		return fail(codeSettings, fmt.Errorf("checks would run inside your checkout, under %s; set WB_LOCAL_HOME to a directory outside it", place.Dir))
-	}
-	s, err := a.openCloneStore(ctx, repo.CommonDir)
+	d, err := a.openDesk(ctx, repo)
 	if err != nil {
 		return err
 	}
-	defer s.Close()
-	view := &landView{app: a, repo: repo, target: submission.Destination.Target.Short()}
-	queue, err := landing.Open(repo, s, submission.Destination, landing.Config{
-		Home:    a.home,
-		Session: landinglane.SessionID(a.session),
-		Command: "wb-local land " + branchList(submission.Requests),
-		Report:  view.progress,
-	})
+	defer d.close()
+	follower := d.follow(submission.Destination.String())
+	queue, err := landing.Open(repo, d.store, submission.Destination, d.config("land "+branchList(submission.Requests), follower))
 	if err != nil {
 		return err
 	}
 	own, err := queue.Submit(ctx, submission.Requests)
-	if is[*landinglane.ConflictError](err) {
-		return fail(codeLaneHeld, err)
-	} else if err != nil {
-		return err
+	if err != nil {
+		return waitFailure(err)
 	}
 	if len(submission.Uncommitted) > 0 {
 		a.progressf("left out, because they are not committed: %s", someOf(submission.Uncommitted))
@@ -118,57 +116,23 @@ func (a *app) land(ctx context.Context, o landOptions) error {
 
 	var stopped error
 	if !o.noWait {
-		stopped = awaitEntries(ctx, queue, own, o)
+		stopped = d.attend(ctx, o.timeout, errand{queue.Info(), follower, func(ctx context.Context) error {
+			return queue.Await(ctx, own, o.laneReason)
+		}})
 	}
 	withdraw := interrupted(ctx)
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	ctx, cancel := afterwards(ctx)
 	defer cancel()
 	if withdraw {
 		if err := queue.Withdraw(ctx, "withdrawn by Ctrl-C"); err != nil {
 			return fmt.Errorf("could not withdraw, so it may still land: %w", err)
 		}
 	}
-	entries, err := queue.Entries(ctx, own)
-	if err != nil {
-		return errors.Join(stopped, err)
-	}
-	if err := view.result(ctx, entries, stopped); err != nil || o.noWait && !withdraw {
+	entries, err := d.report(ctx, own, stopped)
+	if err != nil || o.noWait && !withdraw {
 		return err
 	}
 	return verdictStatus(entries, stopped)
-}
-
-func awaitEntries(ctx context.Context, queue *landing.Queue, own []landing.EntryID, o landOptions) error {
-	if o.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, o.timeout, fail(codeTimeout, fmt.Errorf("gave up waiting after %s", o.timeout)))
-		defer cancel()
-	}
-	err := queue.Await(ctx, own, o.laneReason)
-	if is[*landinglane.CorruptRecordError](err) {
-		return fail(codeLaneHeld, fmt.Errorf("%w (--take-over-lane --lane-reason REASON)", err))
-	}
-	return err
-}
-
-// verdictStatus lets the first entry that did not land decide the exit code.
-func verdictStatus(entries []landing.Entry, stopped error) error {
-	for _, entry := range entries {
-		switch entry.State {
-		case landing.Landed:
-		case landing.Failed:
-			return exitStatus(codeCheckFailed.exit)
-		case landing.Conflict:
-			return exitStatus(codeConflict.exit)
-		case landing.Blocked:
-			return exitStatus(codeBlocked.exit)
-		case landing.Cancelled:
-			return exitStatus(codeCancelled.exit)
-		default:
-			return stopped
-		}
-	}
-	return nil
 }
 
 // landMistake gives bad input its exit code, and the way out in the command line's terms.

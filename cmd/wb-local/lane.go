@@ -44,10 +44,8 @@ type storeLanes = landinglane.Lanes[store.Tx]
 
 // withLane fills in the flags' defaults, and calls use with the lanes open.
 func (f *laneFlags) withLane(cmd *cobra.Command, use func(context.Context, *storeLanes) error) error {
-	for _, name := range []string{"repo", "target"} {
-		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
-			return usagef("--%s is empty", name)
-		}
+	if err := refuseEmptyFlags(cmd, "repo", "target"); err != nil {
+		return err
 	}
 	ctx := cmd.Context()
 	gitDir, err := f.resolve(ctx)

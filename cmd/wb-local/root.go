@@ -54,6 +54,11 @@ when the merged tree passes your check.
 
 	root.AddCommand(
 		newLandCommand(a),
+		newDrainCommand(a),
+		newWaitCommand(a),
+		newCancelCommand(a),
+		newShowCommand(a),
+		newStatusCommand(a),
 		newLaneCommand(a),
 		newSignalCommand(a),
 		newWorkCommand(a),
@@ -98,6 +103,16 @@ func refuseUnknownCommands(group *cobra.Command) {
 	for _, child := range group.Commands() {
 		refuseUnknownCommands(child)
 	}
+}
+
+// refuseEmptyFlags keeps an unset shell variable from choosing a flag's default.
+func refuseEmptyFlags(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return usagef("--%s is empty", name)
+		}
+	}
+	return nil
 }
 
 func usageMistake(cmd *cobra.Command, err error) error {

@@ -118,6 +118,11 @@ func (q *Queue) Entries(ctx context.Context, ids []EntryID) ([]Entry, error) {
 }
 
 func (q *Queue) selectEntries(ctx context.Context, db store.Querier, condition string, args ...any) ([]Entry, error) {
+	return readEntries(ctx, db, q.key, condition, args...)
+}
+
+// readEntries returns entries in the order of their queueing. Those that k sealed are authentic.
+func readEntries(ctx context.Context, db store.Querier, k key, condition string, args ...any) ([]Entry, error) {
 	rows, err := db.Query(ctx, `
 		SELECT id, session, request, state, reason, landed_commit, receipt, queued_at, coalesce(ended_at, 0)
 		FROM wb.entries WHERE `+condition+` ORDER BY position`, args...)
@@ -137,7 +142,7 @@ func (q *Queue) selectEntries(ctx context.Context, db store.Querier, condition s
 		if err := rows.Scan(&id, &e.Session, &request, &e.State, &e.Reason, &e.LandedCommit, &receipt, &queuedAt, &endedAt); err != nil {
 			return nil, err
 		}
-		e.Request, e.authentic = request.open(q.key)
+		e.Request, e.authentic = request.open(k)
 		// A request that was copied into another row is not authentic there.
 		if e.ID != id || json.Unmarshal([]byte(receipt), &e.Receipt) != nil {
 			e.ID, e.authentic = id, false

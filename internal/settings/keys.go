@@ -26,7 +26,7 @@ func (s *Settings) keys() map[string]setter {
 		"keep":          list(&s.Keep, "node_modules", keptPath),
 		"env":           list(&s.Env, "DATABASE_URL", variableName),
 		"batch":         number(&s.Batch, 1, 10_000),
-		"parallel":      number(&s.Parallel, 1, 256),
+		"parallel":      number(&s.Parallel, 1, maxParallel),
 		"after_land":    text(&s.AfterLand, "make deploy", command),
 		"shared":        boolean(&s.Shared),
 	}
@@ -68,12 +68,23 @@ func list(field *[]string, example string, parse func(string) (string, error)) s
 func number(field *int, least, most int64) setter {
 	return func(value any) error {
 		n, ok := value.(int64)
-		if !ok || n < least || n > most {
-			return fmt.Errorf("must be a whole number from %d to %d, without quotes", least, most)
+		if !ok || within(n, least, most) != nil {
+			return fmt.Errorf("%w, without quotes", rangeError(least, most))
 		}
 		*field = int(n)
 		return nil
 	}
+}
+
+func within(n, least, most int64) error {
+	if n < least || n > most {
+		return rangeError(least, most)
+	}
+	return nil
+}
+
+func rangeError(least, most int64) error {
+	return fmt.Errorf("must be a whole number from %d to %d", least, most)
 }
 
 func boolean(field *bool) setter {

@@ -42,6 +42,11 @@ func ParseStrategy(name string) (Strategy, error) {
 	return "", fmt.Errorf(`must be "merge", "squash" or "rebase", not %q`, name)
 }
 
+const maxParallel = 256
+
+// ValidateParallel fails unless that many candidates may be checked at once.
+func ValidateParallel(n int) error { return within(int64(n), 1, maxParallel) }
+
 // Settings say how a repository lands its branches.
 type Settings struct {
 	Target       string // empty means the default branch

@@ -26,6 +26,8 @@ CREATE TABLE wb.entries (
 );
 
 CREATE INDEX wb_entries_open ON wb.entries (queue, position) WHERE ended_at IS NULL;
+CREATE INDEX wb_entries_ended ON wb.entries (queue, ended_at, position) WHERE ended_at IS NOT NULL;
+CREATE INDEX wb_entries_prefix ON wb.entries (id {{bytewise}});
 
 -- Every run of a check, for those who wait or watch. No verdict is read from here.
 CREATE TABLE wb.checks (

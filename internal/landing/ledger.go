@@ -1,0 +1,195 @@
+package landing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/wb-local/wb-local/engine"
+	"github.com/wb-local/wb-local/internal/git"
+	"github.com/wb-local/wb-local/internal/store"
+	"github.com/wb-local/wb-local/landinglane"
+)
+
+// A Ledger reads every queue in a store, whichever clone it belongs to. It never
+// waits for a writer. Anyone can write to a shared store, so what it returns is
+// for showing, not for obeying.
+type Ledger struct {
+	store  *store.Store
+	lanes  *landinglane.Lanes[store.Tx]
+	engine *engine.Engine[store.Tx]
+
+	repo  *git.Repo
+	clone string
+}
+
+// QueueInfo says whose a queue is, and where it lands.
+type QueueInfo struct {
+	Queue      string `json:"queue"`
+	Clone      string `json:"clone"`
+	ThisClone  bool   `json:"this_clone"`
+	Repository string `json:"repository"`
+	Target     string `json:"target"`
+	Remote     string `json:"remote"`
+}
+
+// A Listing is an entry together with its queue.
+type Listing struct {
+	Entry
+	QueueInfo
+}
+
+// A LookupError means that an id names no entry, or more than one.
+type LookupError struct {
+	Prefix  string
+	Matches []EntryID // some of them
+}
+
+func (e *LookupError) Error() string {
+	if len(e.Matches) == 0 {
+		return fmt.Sprintf("there is no entry %q in this store", e.Prefix)
+	}
+	return fmt.Sprintf("%q starts the ids of several entries, such as %s and %s", e.Prefix, e.Matches[0], e.Matches[1])
+}
+
+// OpenLedger returns the store's ledger as seen from a clone, or from none if repo is nil.
+func OpenLedger(s *store.Store, repo *git.Repo) (l *Ledger, err error) {
+	l = &Ledger{store: s, repo: repo}
+	if repo != nil {
+		clone, err := loadKey(repo.CommonDir)
+		if err != nil {
+			return nil, fmt.Errorf("read this clone's key: %w", err)
+		}
+		l.clone = clone.id()
+	}
+	if l.lanes, err = landinglane.New(s.Driver, landinglane.Config{}); err != nil {
+		return nil, err
+	}
+	l.engine, err = engine.New(s.Driver, engine.Config{})
+	return l, err
+}
+
+// Info describes the queue as a ledger does.
+func (q *Queue) Info() QueueInfo {
+	d := q.destination
+	return QueueInfo{Queue: q.id, Clone: q.clone, ThisClone: true, Repository: d.Repository, Target: d.Target.Short(), Remote: d.Remote}
+}
+
+// Queues returns every queue that was ever used.
+func (l *Ledger) Queues(ctx context.Context) ([]QueueInfo, error) {
+	return collect(ctx, l.store, func(row store.Row, q *QueueInfo) error {
+		err := row.Scan(&q.Queue, &q.Clone, &q.Repository, &q.Target, &q.Remote)
+		q.ThisClone = l.repo != nil && q.Clone == l.clone
+		return err
+	}, `SELECT id, clone, repository, target, remote FROM wb.queues ORDER BY repository, target, remote, id`)
+}
+
+// ErrForeignQueue means that only another clone can change or drive a queue.
+var ErrForeignQueue = errors.New("it was queued from another clone")
+
+// Open returns one of this clone's queues. Only this clone can derive its id from
+// its target and remote, so a row that was forged or altered is an ErrForeignQueue.
+func (l *Ledger) Open(ctx context.Context, info QueueInfo, config Config) (*Queue, error) {
+	if !info.ThisClone {
+		return nil, ErrForeignQueue
+	}
+	// The id does not vouch for the repository, and the remote's URL may have changed.
+	repository, err := l.repo.Name(ctx, info.Remote)
+	if errors.Is(err, git.ErrUnknownRemote) {
+		repository = info.Repository // nothing can be published, but the entries must end
+	} else if err != nil {
+		return nil, err
+	}
+	q, err := Open(l.repo, l.store, Destination{Repository: repository, Target: git.BranchRef(info.Target), Remote: info.Remote}, config)
+	if err == nil && q.id != info.Queue {
+		return nil, ErrForeignQueue
+	}
+	return q, err
+}
+
+// Resolve returns the id that starts with prefix, or a [*LookupError].
+func (l *Ledger) Resolve(ctx context.Context, prefix string) (EntryID, error) {
+	start := strings.ToLower(strings.TrimSpace(prefix))
+	if start == "" || strings.ContainsFunc(start, func(r rune) bool { return r <= ' ' || r >= '~' }) {
+		return "", &LookupError{Prefix: prefix}
+	}
+	matches, err := collect(ctx, l.store, func(row store.Row, id *EntryID) error { return row.Scan(id) },
+		`SELECT id FROM wb.entries WHERE id {{bytewise}} >= $1 AND id {{bytewise}} < $2 ORDER BY id {{bytewise}} LIMIT 2`, start, start+"~")
+	if err != nil {
+		return "", err
+	}
+	if len(matches) != 1 {
+		return "", &LookupError{Prefix: prefix, Matches: matches}
+	}
+	return matches[0], nil
+}
+
+// Entries returns the entries with these ids, in that order.
+func (l *Ledger) Entries(ctx context.Context, ids []EntryID) ([]Listing, error) {
+	queues, err := l.Queues(ctx)
+	if err != nil {
+		return nil, err
+	}
+	listings := make([]Listing, len(ids))
+	for i, id := range ids {
+		entries, err := readEntries(ctx, l.store, nil, `id = $1`, string(id))
+		if err != nil {
+			return nil, err
+		}
+		if len(entries) == 0 {
+			return nil, &LookupError{Prefix: string(id)}
+		}
+		listings[i].Entry = entries[0]
+		if err := l.store.QueryRow(ctx, `SELECT queue FROM wb.entries WHERE id = $1`, string(id)).Scan(&listings[i].Queue); err != nil {
+			return nil, err
+		}
+		if at := slices.IndexFunc(queues, func(q QueueInfo) bool { return q.Queue == listings[i].Queue }); at >= 0 {
+			listings[i].QueueInfo = queues[at]
+		}
+	}
+	return listings, nil
+}
+
+// Rejoin is [Queue.Await] for entries that an earlier command submitted.
+func (q *Queue) Rejoin(ctx context.Context, ids []EntryID) error {
+	if err := q.refuseNesting(ctx); err != nil {
+		return err
+	}
+	return q.Await(ctx, ids, "")
+}
+
+// Await returns once others have ended the entries. Unlike [Queue.Await], it lands nothing.
+func (l *Ledger) Await(ctx context.Context, ids []EntryID) error {
+	for len(ids) > 0 {
+		var state State
+		if err := l.store.QueryRow(ctx, `SELECT state FROM wb.entries WHERE id = $1`, string(ids[0])).Scan(&state); err != nil {
+			return err
+		}
+		if state.Final() {
+			ids = ids[1:]
+		} else if err := pause(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// collect returns one T for each row of a query.
+func collect[T any](ctx context.Context, db store.Querier, scan func(store.Row, *T) error, query string, args ...any) ([]T, error) {
+	rows, err := db.Query(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	all := []T{}
+	for rows.Next() {
+		var one T
+		if err := scan(rows, &one); err != nil {
+			return nil, err
+		}
+		all = append(all, one)
+	}
+	return all, rows.Err()
+}
