@@ -18,6 +18,23 @@ type ConflictError struct{ Paths []string }
 
 func (e *ConflictError) Error() string { return "conflict in " + strings.Join(e.Paths, ", ") }
 
+func isConflict(err error) bool { return errors.As(err, new(*ConflictError)) }
+
+// MergedTree returns the target's tree with the divergence merged in. What was
+// squashed or rebased onto the target counts as merged already.
+func (w *Worktree) MergedTree(ctx context.Context, d *Divergence) (tree ObjectID, err error) {
+	if d.InHistory() {
+		return d.onto.Tree, nil
+	}
+	onto := d.onto.ID
+	if len(d.copied) > 0 {
+		if onto, err = w.repo.scaffold(ctx, d.onto.Tree, append([]ObjectID{onto}, d.copied...)...); err != nil {
+			return "", err
+		}
+	}
+	return w.Merge(ctx, onto, d.commit)
+}
+
 // Merge returns the tree of commit merged into onto, under onto's merge attributes.
 // It may check onto out, so no check can be running in the worktree.
 func (w *Worktree) Merge(ctx context.Context, onto, commit ObjectID) (ObjectID, error) {

@@ -86,7 +86,7 @@ func (t *turn) build(ctx context.Context, tip git.Commit, waiting []Entry) (*bat
 		l, ok := known[key]
 		if !ok {
 			l.base = base
-			if l.commit, l.err = strategies[b.rules.Strategy](ctx, t.repo, worktree, base, entry.Request); l.err != nil {
+			if l.commit, l.err = strategies[b.rules.Strategy](ctx, t.repo, worktree, t.destination.Target, base, entry.Request); l.err != nil {
 				l.commit = base
 			}
 		}
