@@ -135,6 +135,8 @@ func waitFailure(err error) error {
 		return fail(codeLaneHeld, fmt.Errorf("%w (wb-local land --take-over-lane --lane-reason REASON)", err))
 	case is[*landinglane.ConflictError](err):
 		return fail(codeLaneHeld, err)
+	case is[*git.RemoteError](err):
+		return fail(codeBlocked, err)
 	}
 	return err
 }

@@ -101,6 +101,9 @@ func (a *app) land(ctx context.Context, o landOptions) error {
 		return err
 	}
 	defer d.close()
+	if err := submission.Admit(d.store); err != nil {
+		return err
+	}
 	follower := d.follow(submission.Destination.String())
 	queue, err := landing.Open(repo, d.store, submission.Destination, d.config("land "+branchList(submission.Requests), follower))
 	if err != nil {

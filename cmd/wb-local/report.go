@@ -88,7 +88,15 @@ func verdict(e landing.Listing) string {
 
 // advise prints a log that entries share only once, and notes it in shown.
 func (d *desk) advise(e landing.Listing, branches git.Branches, shown map[string]bool) {
-	if now, err := branches.Find(git.BranchRef(e.Branch)); err == nil && now.Tip.ID != e.Commit && e.State == landing.Landed {
+	switch e.Receipt.Local {
+	case landing.Followed:
+		d.progressf("the local %s has the landing too", e.Target)
+	case landing.Absent:
+		d.progressf("this clone has no local %s, and none was made", e.Target)
+	case landing.Stayed: // a warning says why
+	}
+	movedByLanding := e.Branch == e.Target && e.Receipt.Local == landing.Followed
+	if now, err := branches.Find(git.BranchRef(e.Branch)); err == nil && now.Tip.ID != e.Commit && e.State == landing.Landed && !movedByLanding {
 		d.progressf("%s has moved to %s since it was queued, and that commit did not land", e.Branch, now.Tip.ID.Short())
 	}
 	switch run := lastCheck(e.Entry); {

@@ -43,7 +43,7 @@ func (t *turn) land(ctx context.Context, b *batch, c candidate) error {
 
 	switch state, _ := notPublished(outcome); {
 	case recorded != nil:
-	case errors.Is(outcome, errOvertaken):
+	case errors.Is(outcome, errOvertaken), errors.Is(outcome, git.ErrMoved):
 		return nil
 	case state == Blocked:
 		return t.decide(ctx, Blocked, outcome.Error(), receipt, entriesOf(c.layers)...)
