@@ -56,12 +56,10 @@ func (w *Worktree) Release() {
 
 // gitDir is empty unless the worktree is linked to a git directory of its own in our clone.
 func (w *Worktree) gitDir() string {
-	link, _ := os.ReadFile(filepath.Join(w.Dir, ".git"))
-	dir := strings.TrimSuffix(strings.TrimPrefix(string(link), "gitdir: "), "\n")
-	if !strings.HasPrefix(dir, filepath.Join(w.repo.CommonDir, "worktrees", filepath.Base(w.Dir))) {
+	if link, _ := os.ReadFile(filepath.Join(w.Dir, ".git")); string(link) != w.link() {
 		return ""
 	}
-	return dir
+	return w.registration()
 }
 
 // Reset leaves exactly the files of commit, and whatever is under the keep paths.
@@ -82,10 +80,25 @@ func (w *Worktree) Reset(ctx context.Context, commit ObjectID, keep []string) er
 	if !exists(filepath.Join(w.Dir, ".gitmodules")) {
 		return nil
 	}
-	if _, err := w.git.run(ctx, "submodule", "update", "--init", "--recursive", "--force", "--checkout"); err != nil {
+	err := w.resetSubmodules(ctx)
+	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	_, err := w.git.run(ctx, "submodule", "foreach", "--recursive", "git clean -ffdxq")
+	// Our clones of them may be at fault: half made, or of a URL that has changed.
+	if err := w.recreate(ctx, commit); err != nil {
+		return err
+	}
+	return w.resetSubmodules(ctx)
+}
+
+func (w *Worktree) resetSubmodules(ctx context.Context) error {
+	// Unlike --init, this writes nothing to the configuration that all worktrees share.
+	git := w.git
+	git.options = slices.Concat(git.options, []string{"-c", "submodule.active=."})
+	if _, err := git.run(ctx, "submodule", "update", "--recursive", "--force", "--checkout"); err != nil {
+		return err
+	}
+	_, err := git.run(ctx, "submodule", "foreach", "--recursive", "git clean -ffdxq")
 	return err
 }
 
@@ -96,19 +109,17 @@ func (w *Worktree) Modified(ctx context.Context, commit ObjectID) ([]string, err
 }
 
 func (w *Worktree) checkOut(ctx context.Context, commit ObjectID) error {
-	checkout := []string{"checkout", "--quiet", "--force", "--detach", string(commit)}
-	if w.sound(ctx, commit) {
-		if _, err := w.git.run(ctx, checkout...); err == nil {
-			return nil
-		}
+	if w.sound(ctx, commit) && w.forceCheckout(ctx, commit) == nil {
+		return nil
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if err := w.recreate(ctx, commit); err != nil {
-		return err
-	}
-	_, err := w.git.run(ctx, checkout...)
+	return w.recreate(ctx, commit)
+}
+
+func (w *Worktree) forceCheckout(ctx context.Context, commit ObjectID) error {
+	_, err := w.git.run(ctx, "checkout", "--quiet", "--force", "--detach", string(commit))
 	return err
 }
 
@@ -116,7 +127,8 @@ func (w *Worktree) checkOut(ctx context.Context, commit ObjectID) error {
 // files as a fresh one would, here and only here. Git rewrites only those whose
 // content it takes to differ.
 func (w *Worktree) sound(ctx context.Context, commit ObjectID) bool {
-	if w.gitDir() == "" {
+	// A check's config.worktree would apply to the next check.
+	if dir := w.gitDir(); dir == "" || exists(filepath.Join(dir, halfMade)) || exists(filepath.Join(dir, "config.worktree")) {
 		return false
 	}
 	sameAttributes := make(chan bool, 1)
@@ -159,12 +171,13 @@ func (w *Worktree) recreate(ctx context.Context, commit ObjectID) error {
 	if err := os.RemoveAll(w.Dir); err != nil {
 		return err
 	}
-	git := w.repo.shared
-	git.options = slices.Concat(git.options, wholeTree, []string{"-c", "worktree.useRelativePaths=false"})
-	git.lock = w.git.lock
-	// Forcing replaces our own registration. Pruning would drop the person's moved worktrees too.
-	_, err := git.run(ctx, "worktree", "add", "--force", "--force", "--detach", "--no-checkout", "--", w.Dir, string(commit))
-	return err
+	if err := os.Mkdir(w.Dir, 0o777); err != nil {
+		return err
+	}
+	if err := w.register(commit); err != nil {
+		return err
+	}
+	return w.forceCheckout(ctx, commit)
 }
 
 // makeRemovable opens up read-only directories, such as those of a Go module cache.
