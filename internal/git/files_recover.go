@@ -20,12 +20,18 @@ func (c Checkout) marker() string { return filepath.Join(c.GitDir, "wb-local-mov
 func (c Checkout) indexLock() string { return filepath.Join(c.GitDir, "index.lock") }
 
 func (m fileMove) mark() error {
-	return os.WriteFile(m.checkout.marker(), []byte(m.to), 0o600)
+	return os.WriteFile(m.checkout.marker(), []byte(m.from+" "+m.to), 0o600)
 }
 
 func (m fileMove) marked() bool {
-	to, _ := os.ReadFile(m.checkout.marker())
-	return ObjectID(to) == m.to
+	from, to := m.checkout.markedMove()
+	return from == m.from && to == m.to
+}
+
+func (c Checkout) markedMove() (from, to ObjectID) {
+	content, _ := os.ReadFile(c.marker())
+	before, after, _ := strings.Cut(string(content), " ")
+	return ObjectID(before), ObjectID(after)
 }
 
 // unmark may fail: a marker means nothing to any other swap.

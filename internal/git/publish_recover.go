@@ -40,6 +40,20 @@ func (p *Publisher) Recover(ctx context.Context, swap Swap) error {
 	return nil
 }
 
+// Interrupted reconstructs, from the checkouts that it had begun to change, a
+// swap of branch to a commit that was not recorded. Without any, it reports false.
+func (r *Repo) Interrupted(ctx context.Context, branch Ref, to ObjectID) (Swap, bool) {
+	swap := Swap{Branch: branch, New: to}
+	dirs, _ := r.Worktrees(ctx)
+	for _, dir := range dirs {
+		checkout, err := r.checkoutAt(ctx, dir)
+		if from, marked := checkout.markedMove(); err == nil && marked == to {
+			swap.Old, swap.Checkouts = from, append(swap.Checkouts, checkout)
+		}
+	}
+	return swap, len(swap.Checkouts) > 0
+}
+
 // TakeBack removes from the checkouts what an attempt at swap put there, if
 // the branch did not move with them. It describes what it had to leave.
 func (p *Publisher) TakeBack(ctx context.Context, swap Swap) (warnings []string) {

@@ -112,10 +112,15 @@ func (b *remoteBranch) resume(ctx context.Context, swap git.Swap, report func(Ev
 	if err != nil {
 		return nil, err
 	}
-	return b.follow(ctx, swap.New, func(catchUp git.Swap) ([]string, error) {
+	var warnings []string
+	if catchUp, found := b.queue.repo.Interrupted(ctx, swap.Branch, swap.New); found {
+		// Its files must go even if the local branch can no longer follow. If it cannot, follow says why.
+		warnings, _ = b.local.resume(ctx, catchUp, report)
+	}
+	return append(warnings, b.follow(ctx, swap.New, func(catchUp git.Swap) ([]string, error) {
 		catchUp.Checkouts, _ = b.queue.repo.Checkouts(ctx, catchUp.Branch) // resume meets any error again
 		return b.local.resume(ctx, catchUp, report)
-	}), nil
+	})...), nil
 }
 
 // rules are those that the swap was checked by.
