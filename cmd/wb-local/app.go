@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -90,9 +91,12 @@ func (a *app) openStore(ctx context.Context) (*store.Store, error) {
 	return a.open(ctx, place)
 }
 
+type storeCondition func(*store.Store) error
+
 // openCloneStore opens the store for a command that acts on the clone with the
-// common git directory gitDir, and holds that clone to this one store.
-func (a *app) openCloneStore(ctx context.Context, gitDir string) (*store.Store, error) {
+// common git directory gitDir, and holds that clone to this one store, unless
+// the store fails a condition.
+func (a *app) openCloneStore(ctx context.Context, gitDir string, conditions ...storeCondition) (*store.Store, error) {
 	place, err := a.findPlace(gitDir)
 	if err != nil {
 		return nil, err
@@ -104,7 +108,10 @@ func (a *app) openCloneStore(ctx context.Context, gitDir string) (*store.Store, 
 	if err != nil {
 		return nil, err
 	}
-	if err = place.Create(); err == nil {
+	for _, met := range conditions {
+		err = cmp.Or(err, met(s))
+	}
+	if err = cmp.Or(err, place.Create()); err == nil {
 		err = place.Remember(gitDir)
 	}
 	if err != nil {
@@ -129,8 +136,10 @@ func (a *app) withEngine(ctx context.Context, config engine.Config, use func(*en
 }
 
 func (a *app) findPlace(gitDir string) (home.Place, error) {
-	return home.Find(home.Place{Dir: os.Getenv("WB_LOCAL_HOME"), DB: a.db}, gitDir)
+	return home.Find(a.askedPlace(), gitDir)
 }
+
+func (a *app) askedPlace() home.Place { return home.Place{Dir: os.Getenv("WB_LOCAL_HOME"), DB: a.db} }
 
 func (a *app) open(ctx context.Context, place home.Place) (*store.Store, error) {
 	a.home = place.Dir

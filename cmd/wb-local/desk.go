@@ -28,11 +28,11 @@ type desk struct {
 }
 
 // openDesk is for a command that may change or drive the clone's queues.
-func (a *app) openDesk(ctx context.Context, repo *git.Repo) (*desk, error) {
+func (a *app) openDesk(ctx context.Context, repo *git.Repo, conditions ...storeCondition) (*desk, error) {
 	if place, err := a.findPlace(repo.CommonDir); err == nil && repo.Surrounds(place.Dir) {
 		return nil, fail(codeSettings, fmt.Errorf("checks would run inside your checkout, under %s; set WB_LOCAL_HOME to a directory outside it", place.Dir))
 	}
-	s, err := a.openCloneStore(ctx, repo.CommonDir)
+	s, err := a.openCloneStore(ctx, repo.CommonDir, conditions...)
 	if err != nil {
 		return nil, err
 	}

@@ -96,14 +96,11 @@ func (a *app) land(ctx context.Context, o landOptions) error {
 	if err != nil {
 		return landMistake(err)
 	}
-	d, err := a.openDesk(ctx, repo)
+	d, err := a.openDesk(ctx, repo, submission.Admit)
 	if err != nil {
 		return err
 	}
 	defer d.close()
-	if err := submission.Admit(d.store); err != nil {
-		return err
-	}
 	follower := d.follow(submission.Destination.String())
 	queue, err := landing.Open(repo, d.store, submission.Destination, d.config("land "+branchList(submission.Requests), follower))
 	if err != nil {

@@ -59,6 +59,8 @@ when the merged tree passes your check.
 		newCancelCommand(a),
 		newShowCommand(a),
 		newStatusCommand(a),
+		newInitCommand(a),
+		newDoctorCommand(a),
 		newLaneCommand(a),
 		newSignalCommand(a),
 		newWorkCommand(a),
