@@ -88,13 +88,6 @@ func verdict(e landing.Listing) string {
 
 // advise prints a log that entries share only once, and notes it in shown.
 func (d *desk) advise(e landing.Listing, branches git.Branches, shown map[string]bool) {
-	switch e.Receipt.Local {
-	case landing.Followed:
-		d.progressf("the local %s has the landing too", e.Target)
-	case landing.Absent:
-		d.progressf("this clone has no local %s, and none was made", e.Target)
-	case landing.Stayed: // a warning says why
-	}
 	movedByLanding := e.Branch == e.Target && e.Receipt.Local == landing.Followed
 	if now, err := branches.Find(git.BranchRef(e.Branch)); err == nil && now.Tip.ID != e.Commit && e.State == landing.Landed && !movedByLanding {
 		d.progressf("%s has moved to %s since it was queued, and that commit did not land", e.Branch, now.Tip.ID.Short())
@@ -123,11 +116,11 @@ func (d *desk) advise(e landing.Listing, branches git.Branches, shown map[string
 func localFate(e landing.Listing) string {
 	switch e.Receipt.Local {
 	case landing.Followed:
-		return fmt.Sprintf("the local %s has the landing", e.Target)
+		return fmt.Sprintf("the local %s has the landing too", e.Target)
 	case landing.Stayed:
 		return fmt.Sprintf("the local %s stayed where it was", e.Target)
 	case landing.Absent:
-		return fmt.Sprintf("there is no local %s to update", e.Target)
+		return fmt.Sprintf("this clone has no local %s, and none was made", e.Target)
 	}
 	return ""
 }

@@ -6,7 +6,8 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"text/tabwriter"
+
+	"github.com/rivo/uniseg"
 
 	"github.com/wb-local/wb-local/engine"
 	"github.com/wb-local/wb-local/internal/landing"
@@ -33,7 +34,7 @@ func (d *desk) printStatus(w io.Writer, o landing.Overview) {
 	for _, queue := range o.Queues {
 		if len(queue.Open) > 0 {
 			line("Queue for %s", d.queueName(queue.QueueInfo))
-			printQueue(w, queue, o)
+			d.printQueue(w, queue, o)
 			line("")
 		}
 	}
@@ -65,16 +66,16 @@ func (d *desk) printStatus(w io.Writer, o landing.Overview) {
 				cmp.Or(e.Reason, "as "+e.LandedCommit.Short()),
 			})
 		}
-		printTable(w, rows)
+		d.printTable(w, rows)
 	}
 }
 
-func printQueue(w io.Writer, queue landing.QueueStatus, o landing.Overview) {
+func (d *desk) printQueue(w io.Writer, queue landing.QueueStatus, o landing.Overview) {
 	rows := [][]string{{"#", "ENTRY", "BRANCH", "STATE", "AGE", "BY"}}
 	for i, e := range queue.Open {
 		rows = append(rows, []string{strconv.Itoa(i + 1), string(e.ID), e.Branch, string(e.State), span(o.Now.Sub(e.QueuedAt)), e.By.Name})
 	}
-	printTable(w, rows)
+	d.printTable(w, rows)
 	for _, c := range queue.Checks {
 		fmt.Fprintf(w, "  check: %s\n  log: %s\n", safeLine(checkProgress(queue, c)), safeLine(c.Log))
 	}
@@ -100,13 +101,24 @@ func drainAdvice(q landing.QueueInfo) string {
 	return "wb-local drain, in the clone that it was queued from"
 }
 
-func printTable(w io.Writer, rows [][]string) {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+// printTable aligns by columns on the screen, which wide letters take two of.
+func (d *desk) printTable(w io.Writer, rows [][]string) {
+	const widestCell = 28 // on a terminal, so that one long name does not push the rest out of sight
+	onTerminal := newScreen(d.stdout) != nil
+	last := len(rows[0]) - 1
+	widths := make([]int, len(rows[0]))
 	for _, cells := range rows {
-		for i, cell := range cells {
-			cells[i] = safeLine(cell)
+		for i := range cells {
+			if cells[i] = safeLine(cells[i]); onTerminal && i < last {
+				cells[i] = fit(cells[i], widestCell)
+			}
+			widths[i] = max(widths[i], uniseg.StringWidth(cells[i]))
 		}
-		fmt.Fprintln(table, "  "+strings.Join(cells, "\t"))
 	}
-	_ = table.Flush()
+	for _, cells := range rows {
+		for i, cell := range cells[:last] {
+			cells[i] += strings.Repeat(" ", widths[i]-uniseg.StringWidth(cell))
+		}
+		fmt.Fprintln(w, "  "+strings.Join(cells, "  "))
+	}
 }
