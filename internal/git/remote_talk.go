@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/wb-local/wb-local/internal/display"
@@ -26,8 +25,6 @@ func (r Remote) talk(ctx context.Context, git command, limit time.Duration, args
 	var stdout, stderr tail
 	cmd := git.withEnv("SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never").prepare(ctx, args...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	// Git would leave ssh or a hook running.
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	cmd.WaitDelay = time.Second
 	err := cmd.Run()
 	said := transcript{stdout: r.redact(string(stdout)), stderr: r.redact(string(stderr))}

@@ -55,7 +55,8 @@ func (c command) prepare(ctx context.Context, args ...string) *exec.Cmd {
 	// In its own session git cannot prompt, and Ctrl-C cannot stop it halfway through a checkout.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	// Git removes its lock files on SIGTERM, and leaves them on SIGKILL.
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	// The whole group, or ssh, a hook or a signer would run on.
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	cmd.WaitDelay = 5 * time.Second
 	return cmd
 }

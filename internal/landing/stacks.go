@@ -48,8 +48,8 @@ func (q *Queue) onTarget(ctx context.Context, entry Entry) bool {
 	if err != nil {
 		return false
 	}
-	there, _ := q.repo.IsAncestor(ctx, entry.Commit, tip.ID)
-	return there
+	d, err := q.repo.Diverge(ctx, tip, entry.Commit)
+	return err == nil && d.InHistory()
 }
 
 // stacksOnReplaced finds what is stacked on commits that the requests disown.

@@ -187,7 +187,7 @@ func (t *turn) take(ctx context.Context, b *batch, step plan.Step) error {
 		entry := b.layer(step.Candidates[0]).entry
 		entry.LandedCommit = b.tip.ID
 		reason := fmt.Sprintf("%s already has its changes", name)
-		if inHistory, _ := t.repo.IsAncestor(ctx, entry.Commit, b.tip.ID); inHistory {
+		if d, err := t.repo.Diverge(ctx, b.tip, entry.Commit); err == nil && d.InHistory() {
 			reason = fmt.Sprintf("it is already in the history of %s", name) // though it may have been reverted since
 		}
 		return t.decide(ctx, Landed, reason, receipt, entry)
