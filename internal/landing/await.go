@@ -86,7 +86,7 @@ func (q *Queue) awaitTurn(ctx context.Context, own []EntryID, takeoverReason str
 				q.report(Changed{Entry: entry})
 			}
 		}
-		if allEnded(entries) {
+		if len(own) > 0 && allEnded(entries) { // with none, the turn itself is what is wanted
 			return errAllEnded
 		}
 		return nil
