@@ -150,11 +150,12 @@ func (t *turn) step(ctx context.Context) (done bool, err error) {
 	}
 
 	tip, err := t.target.recentTip(ctx)
-	if errors.Is(err, git.ErrUnknownBranch) {
+	switch {
+	case errors.Is(err, git.ErrUnknownBranch):
 		return false, t.decide(ctx, Blocked, "the target is gone: "+err.Error(), Receipt{}, waiting...)
-	} else if is[*git.RemoteError](err) {
+	case is[*git.RemoteError](err):
 		return false, t.decide(ctx, Blocked, err.Error(), Receipt{}, waiting...)
-	} else if err != nil {
+	case err != nil:
 		return false, err
 	}
 	b, err := t.build(ctx, tip, waiting)

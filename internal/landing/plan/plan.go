@@ -155,11 +155,13 @@ func seekFix(alone []Result, parallel int) Step {
 		candidate := Candidate{Entry: entry, Alone: true}
 		if verb, ok := withoutCheck(result); ok {
 			return step(verb, candidate)
-		} else if result == Passed {
+		}
+		switch result {
+		case Passed:
 			return step(Land, candidate)
-		} else if result == Running {
+		case Running:
 			unchecked = slices.Insert(unchecked, 0, candidate)
-		} else if result == Unchecked {
+		case Unchecked:
 			unchecked = append(unchecked, candidate)
 		}
 	}
