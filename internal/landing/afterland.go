@@ -4,11 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync/atomic"
 
 	"github.com/wb-local/wb-local/engine"
 	"github.com/wb-local/wb-local/internal/store"
 )
+
+// afterLandVariable marks the commands that after_land starts.
+const afterLandVariable = "WB_LOCAL_AFTER_LAND"
 
 // afterLandKey is the engine's key for a queue's after_land. Only the queue's own
 // clone can name its kind, so no other ever takes it.
@@ -29,6 +33,9 @@ func (q *Queue) signalAfterLand(ctx context.Context, tx store.Tx) error {
 // afterLand makes one attempt at an outstanding after_land, unless another
 // process serves it first. A failure parks the key for the next command.
 func (q *Queue) afterLand(ctx context.Context) error {
+	if os.Getenv(afterLandVariable) == q.id {
+		return nil // it would wait for its own parent
+	}
 	waiting, attempted := context.WithCancel(ctx)
 	defer attempted()
 	e, err := engine.New(q.store.Driver, engine.Config{
@@ -108,7 +115,7 @@ func (q *Queue) runAfterLand(ctx context.Context) AfterLandEnded {
 	defer worktree.Release()
 	run := CheckRun{Commit: tip.ID, Tree: tip.Tree, Log: q.newLog(), Commands: []string{rules.AfterLand}}
 	q.report(AfterLandStarted{Log: run.Log})
-	if run, err = q.execute(ctx, worktree, run, rules); err != nil {
+	if run, err = q.execute(ctx, worktree, run, rules, afterLandVariable+"="+q.id); err != nil {
 		return AfterLandEnded{Problem: err.Error()}
 	}
 	if !run.Passed() && run.Log != "" {

@@ -59,7 +59,9 @@ func TestAFailedAfterLandKeepsTheLandingAndIsRetriedByDrain(t *testing.T) {
 	onEachStore(t, func(t *testing.T, b *bench) {
 		dir, deployed := b.deploys()
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "fail"), nil, 0o600))
-		b.await(b.add("a"), Landed)
+		own := b.add("a")
+		b.await(own, Landed)
+		b.await(own, Landed) // as a waiter does that gets the lane after its entry has ended
 		require.Len(t, deployed(), 1, "one attempt")
 		require.Contains(t, b.afterLandStatus().Error, "exited with code 1")
 

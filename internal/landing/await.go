@@ -29,7 +29,7 @@ func (q *Queue) Await(ctx context.Context, own []EntryID, takeoverReason string)
 		case err == nil:
 			// With the lane free again. The entries have ended, whatever becomes of this.
 			if err := q.afterLand(ctx); err != nil {
-				q.report(Warning{Message: "after_land is still to run: " + cmp.Or(context.Cause(ctx), err).Error()})
+				q.report(Warning{Message: "after_land was stopped, and the next land or drain runs it: " + cmp.Or(context.Cause(ctx), err).Error()})
 			}
 			return nil
 		case errors.Is(err, errAllEnded):
@@ -114,7 +114,7 @@ func (q *Queue) awaitTurn(ctx context.Context, own []EntryID, takeoverReason str
 		underClaim: op.UnderClaim(),
 		marker:     op.Marker(),
 	}, own)
-	if err != nil {
+	if err != nil && !errors.Is(err, errAllEnded) {
 		err = cmp.Or(op.Err(), err)
 	}
 	if endErr := op.End(); endErr != nil && !errors.Is(endErr, landinglane.ErrLost) {

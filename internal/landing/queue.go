@@ -77,7 +77,7 @@ func (q *Queue) report(event Event) {
 }
 
 // Submit queues all the requests at once, and returns the entries to wait for.
-// A request joins an open entry for the same commit and terms, and otherwise
+// A request joins an open entry for the same branch, commit and terms, and otherwise
 // replaces the one for its branch.
 func (q *Queue) Submit(ctx context.Context, requests []Request) ([]EntryID, error) {
 	if err := q.refuseNesting(ctx); err != nil {
@@ -99,7 +99,7 @@ func (q *Queue) Submit(ctx context.Context, requests []Request) ([]EntryID, erro
 		}
 		for _, request := range requests {
 			same := func(e Entry) bool {
-				return e.authentic && !e.State.Final() && e.Commit == request.Commit && e.Terms.equal(request.Terms)
+				return e.authentic && !e.State.Final() && e.Branch == request.Branch && e.Commit == request.Commit && e.Terms.equal(request.Terms)
 			}
 			if slices.ContainsFunc(submitted, func(s Submitted) bool { return same(s.Entry) }) {
 				continue

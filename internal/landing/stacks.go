@@ -34,7 +34,7 @@ func (q *Queue) stacksOn(ctx context.Context, entries []Entry) (stacks, error) {
 		if err != nil {
 			return nil, err
 		}
-		above := slices.DeleteFunc(slices.Clone(open), func(e Entry) bool { return e.ID == below.ID || !slices.Contains(names, string(e.ID)) })
+		above := slices.DeleteFunc(slices.Clone(open), func(e Entry) bool { return e.Commit == below.Commit || !slices.Contains(names, string(e.ID)) })
 		if len(above) > 0 && !q.onTarget(ctx, below) {
 			found[below.ID] = above
 		}

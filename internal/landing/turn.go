@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wb-local/wb-local/internal/check"
 	"github.com/wb-local/wb-local/internal/git"
 	"github.com/wb-local/wb-local/internal/landing/plan"
 	"github.com/wb-local/wb-local/internal/store"
@@ -25,7 +26,8 @@ type grant struct {
 type turn struct {
 	*Queue
 	grant
-	own []EntryID
+	own     []EntryID
+	decided bool // it has ended an entry
 
 	running    map[verdictKey]*runningCheck
 	checkEnded chan struct{}
@@ -58,6 +60,9 @@ func (q *Queue) drive(ctx context.Context, g grant, own []EntryID) error {
 	defer cancel()
 	if handoverErr := t.handOver(ctx); err == nil && handoverErr != nil {
 		q.report(Warning{Message: "could not tidy up after landing: " + handoverErr.Error()})
+	}
+	if err == nil && len(own) > 0 && !t.decided {
+		return errAllEnded // by an earlier driver, who also sees to after_land
 	}
 	return err
 }
@@ -180,6 +185,11 @@ func (t *turn) take(ctx context.Context, b *batch, step plan.Step) error {
 	case plan.Fail:
 		l := b.layer(step.Candidates[0])
 		run := t.verdicts[b.verdictKey(l)]
+		// The machine may have broken since the target passed. So that pass blames one
+		// entry at most, and none whose check could not start later.
+		if t.verdicts.forgetTarget(); run.Outcome == check.CannotStart && bare.StartedAt.Before(run.EndedAt) {
+			return nil
+		}
 		receipt.Checks = []CheckRun{bare, run}
 		return t.decide(ctx, Failed, run.Problem, receipt, l.entry)
 	case plan.ReportConflict:
@@ -245,6 +255,7 @@ func (t *turn) stamp(receipt Receipt) Receipt {
 func (t *turn) announce(entries []Entry) {
 	for _, entry := range entries {
 		if entry.State.Final() {
+			t.decided = true
 			t.report(Decided{Entry: entry})
 		}
 	}

@@ -2,6 +2,7 @@ package landing
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -101,5 +102,25 @@ func TestACheckPastItsTimeLimitFails(t *testing.T) {
 	onEachStore(t, func(t *testing.T, b *bench) {
 		b.configure("check_timeout = '2s'\ncheck = 'test ! -e hang || sleep 600'")
 		require.Contains(t, b.await(b.add("hang"), Failed)[0].Reason, "past its limit")
+	})
+}
+
+func TestAnOutageAfterALandingBlamesNobody(t *testing.T) {
+	onEachStore(t, func(t *testing.T, b *bench) {
+		tool := filepath.Join(t.TempDir(), "tool")
+		require.NoError(t, os.WriteFile(tool, []byte("#!/bin/sh\nrm \"$0\"\n"), 0o700))
+		b.configure("batch = 1\ncheck = %q", "'"+tool+"'")
+		b.await(b.add("a", "b", "c"), Landed, Blocked, Blocked)
+	})
+}
+
+func TestTwoBranchesAtOneCommitKeepTheirOwnEntries(t *testing.T) {
+	onEachStore(t, func(t *testing.T, b *bench) {
+		a := b.main.Branch("a", files{"shared": ""})
+		b.main.Git("branch", "twin", "a")
+		own := b.submit("a", "twin")
+		a.Git("commit", "--amend", "-m", "reworded")
+		b.submit("a")
+		b.await(own, Cancelled, Landed)
 	})
 }
