@@ -22,7 +22,12 @@ import (
 type backend[Tx any] struct {
 	name string
 	open func(ctx context.Context, name string) (*database[Tx], error)
+
+	// stock moves a job to the pool that River's docs describe, where ours differs.
+	stock func(jobOn[Tx]) jobOn[Tx]
 }
+
+type jobOn[Tx any] = func(context.Context, *database[Tx]) (sample, error)
 
 type database[Tx any] struct {
 	driver.Driver[Tx]
@@ -40,7 +45,7 @@ func (b backend[Tx]) create(ctx context.Context) (*database[Tx], error) {
 }
 
 // fresh makes job run on a new database each time.
-func (b backend[Tx]) fresh(job func(context.Context, *database[Tx]) (sample, error)) func(context.Context) (sample, error) {
+func (b backend[Tx]) fresh(job jobOn[Tx]) func(context.Context) (sample, error) {
 	return func(ctx context.Context) (sample, error) {
 		db, err := b.create(ctx)
 		if err != nil {
@@ -52,7 +57,7 @@ func (b backend[Tx]) fresh(job func(context.Context, *database[Tx]) (sample, err
 }
 
 func sqliteBackend(o options) backend[*sql.Tx] {
-	return backend[*sql.Tx]{"sqlite", func(ctx context.Context, name string) (*database[*sql.Tx], error) {
+	return backend[*sql.Tx]{name: "sqlite", stock: stockSQLite(o), open: func(ctx context.Context, name string) (*database[*sql.Tx], error) {
 		dir := filepath.Join(o.scratch, name)
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, err
@@ -73,7 +78,7 @@ func sqliteBackend(o options) backend[*sql.Tx] {
 }
 
 func postgresBackend(o options) backend[pgx.Tx] {
-	return backend[pgx.Tx]{"postgres", func(ctx context.Context, name string) (*database[pgx.Tx], error) {
+	return backend[pgx.Tx]{name: "postgres", open: func(ctx context.Context, name string) (*database[pgx.Tx], error) {
 		d, err := postgres.Open(ctx, o.postgres, postgres.Config{Schema: name})
 		if err != nil {
 			return nil, err

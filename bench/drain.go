@@ -20,7 +20,7 @@ func distinctKeys(n int) []string {
 	return keys
 }
 
-func drain[Tx any](o options, newQueue queueMaker[Tx]) func(context.Context, *database[Tx]) (sample, error) {
+func drain[Tx any](o options, newQueue queueMaker[Tx]) jobOn[Tx] {
 	return func(ctx context.Context, db *database[Tx]) (sample, error) {
 		keys := distinctKeys(size(o, 10_000, 200))
 		runs := make(map[string]*atomic.Int32, len(keys))

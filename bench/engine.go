@@ -8,7 +8,7 @@ import (
 )
 
 func engineWorkloads[Tx any](o options, b backend[Tx]) []workload {
-	type job = func(context.Context, *database[Tx]) (sample, error)
+	type job = jobOn[Tx]
 	goal := func(onPostgres, onSQLite float64) float64 {
 		return map[string]float64{"postgres": onPostgres, "sqlite": onSQLite}[b.name]
 	}
@@ -42,7 +42,7 @@ func engineWorkloads[Tx any](o options, b backend[Tx]) []workload {
 	ours, unique, plain := newEngine[Tx], newUniqueRiver[Tx], newPlainRiver[Tx]
 	inTx, floor := stormShape{inTx: true, workers: 16}, stormShape{inTx: true}
 	shared := stormShape{workers: 16}
-	return []workload{
+	workloads := []workload{
 		versus("storm-tx", signalsPerSecond, goal(2, 3), storm(o, ours, inTx), storm(o, unique, inTx)),
 		versus("storm-floor", signalsPerSecond, 0.8, storm(o, ours, floor), storm(o, newBareUpsert[Tx], floor)),
 		versus("storm", signalsPerSecond, goal(3, 8), storm(o, ours, shared), storm(o, unique, shared)),
@@ -53,6 +53,21 @@ func engineWorkloads[Tx any](o options, b backend[Tx]) []workload {
 		atScale("scale-storm", signalsPerSecond, storm(o, ours, shared)),
 		atScale("scale-drain", keysPerSecond, drain(o, ours)),
 	}
+	if b.stock != nil {
+		// Above, River has our pool, which makes it faster. Here it has its own.
+		for _, w := range []struct {
+			name        string
+			unit        unit
+			ours, river job
+		}{
+			{"stock-storm-tx", signalsPerSecond, storm(o, ours, inTx), storm(o, unique, inTx)},
+			{"stock-storm", signalsPerSecond, storm(o, ours, shared), storm(o, unique, shared)},
+			{"stock-drain", keysPerSecond, drain(o, ours), drain(o, plain)},
+		} {
+			workloads = append(workloads, versus(w.name, w.unit, 0, w.ours, b.stock(w.river)))
+		}
+	}
+	return workloads
 }
 
 // using runs job on a started queue, and stops that.

@@ -30,7 +30,7 @@ type hotKey struct {
 	running  atomic.Bool
 }
 
-func storm[Tx any](o options, newQueue queueMaker[Tx], shape stormShape) func(context.Context, *database[Tx]) (sample, error) {
+func storm[Tx any](o options, newQueue queueMaker[Tx], shape stormShape) jobOn[Tx] {
 	return func(ctx context.Context, db *database[Tx]) (sample, error) {
 		names, keys := make([]string, stormKeys), map[string]*hotKey{}
 		for i := range names {

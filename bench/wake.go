@@ -28,7 +28,7 @@ type wakeShape struct {
 
 func wakeSignals(o options) int { return size(o, 20, 1) }
 
-func wake[Tx any](o options, newQueue queueMaker[Tx], shape wakeShape) func(context.Context, *database[Tx]) (sample, error) {
+func wake[Tx any](o options, newQueue queueMaker[Tx], shape wakeShape) jobOn[Tx] {
 	return func(ctx context.Context, db *database[Tx]) (sample, error) {
 		started := make(chan time.Duration, wakeSignals(o))
 		w := workers{counts: map[engine.Queue]int{engine.QueueInteractive: 4}, handle: func(on engine.Queue, key string) {
@@ -48,6 +48,15 @@ func wake[Tx any](o options, newQueue queueMaker[Tx], shape wakeShape) func(cont
 					return s, err
 				}
 			}
+			// Both sides first get to compile their statements and open their connections.
+			for range size(o, 30, 1) {
+				if err := signalNow(ctx, q); err != nil {
+					return s, err
+				}
+				if _, err := await(ctx, started, "a signal"); err != nil {
+					return s, err
+				}
+			}
 			if shape.producer == "" {
 				err = signalSlowly(ctx, o, q)
 			} else {
@@ -62,12 +71,16 @@ func wake[Tx any](o options, newQueue queueMaker[Tx], shape wakeShape) func(cont
 	}
 }
 
-// signalSlowly names each key for the time that it was sent.
+// signalNow names its key for the time that it was sent.
+func signalNow[Tx any](ctx context.Context, q queue[Tx]) error {
+	return q.add(ctx, engine.QueueInteractive, fmt.Sprint(time.Now().UnixNano()))
+}
+
 func signalSlowly[Tx any](ctx context.Context, o options, q queue[Tx]) error {
 	for range wakeSignals(o) {
 		// Jitter, or every signal would meet a poll at the same phase.
 		time.Sleep(wakeGap*7/8 + rand.N(wakeGap/4))
-		if err := q.add(ctx, engine.QueueInteractive, fmt.Sprint(time.Now().UnixNano())); err != nil {
+		if err := signalNow(ctx, q); err != nil {
 			return err
 		}
 	}

@@ -26,7 +26,8 @@ const (
 // commit goes into the next. It has no goroutine while it has no work.
 type batcher[T any] struct {
 	commit func(ctx context.Context, items []T, patience time.Duration) error
-	turns  chan struct{} // holds one value for each caller that waits for a lock
+	gather func(waiting func() int, released int) // may wait, between two commits, for more callers
+	turns  chan struct{}                          // holds one value for each caller that waits for a lock
 
 	mu       sync.Mutex
 	waiting  []batched[T]
@@ -40,8 +41,8 @@ type batched[T any] struct {
 	done func(error)
 }
 
-func newBatcher[T any](commit func(context.Context, []T, time.Duration) error) *batcher[T] {
-	return &batcher[T]{commit: commit, turns: make(chan struct{}, lockWaiters)}
+func newBatcher[T any](commit func(context.Context, []T, time.Duration) error, gather func(func() int, int)) *batcher[T] {
+	return &batcher[T]{commit: commit, gather: gather, turns: make(chan struct{}, lockWaiters)}
 }
 
 // add queues an item that locks about so many keys. done is called once.
@@ -52,11 +53,19 @@ func (b *batcher[T]) add(ctx context.Context, item T, keys int, done func(error)
 	if !b.flushing {
 		b.flushing = true
 		go func() {
+			b.gather(b.len, 0)
 			for group := b.take(); len(group) > 0; group = b.take() {
 				b.flush(group)
+				b.gather(b.len, len(group))
 			}
 		}()
 	}
+}
+
+func (b *batcher[T]) len() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.waiting)
 }
 
 func (b *batcher[T]) take() []batched[T] {

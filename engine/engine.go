@@ -44,7 +44,7 @@ func New[Tx any](d driver.Driver[Tx], config Config) (*Engine[Tx], error) {
 		return nil, err
 	}
 	e := &Engine[Tx]{driver: d, config: config, handlers: map[Kind]Handler[Tx]{}}
-	e.signals = newBatcher(e.commitSignals)
+	e.signals = newBatcher(e.commitSignals, gatherSignals)
 	e.client = sync.OnceValues(func() (*river.Client[Tx], error) { return river.NewClient(d.River().Driver, e.riverConfig()) })
 	if e.issuer, err = river.NewClient(silentDriver[Tx]{d.River().Driver}, e.riverConfig()); err != nil {
 		return nil, fmt.Errorf("engine: %w", err)

@@ -20,6 +20,11 @@ func (w *worker[Tx]) fetch(ctx context.Context, params riverdriver.JobGetAvailab
 	if term.Err() != nil {
 		return fetched, nil
 	}
+	// Without notifications, nothing but the next poll would bring us back.
+	if wait := w.pacers[queue].wait(wanted); wait > 0 && !w.driver.River().PollOnly {
+		time.AfterFunc(wait, func() { w.wake(queue) })
+		return fetched, nil
+	}
 	if params.MaxToLock = w.slots.take(queue, wanted); params.MaxToLock == 0 {
 		return fetched, nil
 	}
@@ -42,6 +47,7 @@ func (w *worker[Tx]) fetch(ctx context.Context, params riverdriver.JobGetAvailab
 		return nil, err
 	}
 	w.slots.give(params.MaxToLock - len(assigned))
+	w.pacers[queue].fetched(len(fetched.Jobs) == wanted)
 	if len(fetched.Jobs) < wanted { // River will not fetch again by itself
 		w.checkDelayed(queue)
 	}

@@ -89,14 +89,12 @@ func (k *keySet[Tx]) apply(ctx context.Context, signals []Signal) error {
 	if err := k.readFloor(ctx); err != nil {
 		return err
 	}
-	raised := make(map[KeyID]bool, len(signals))
+	demands := make(map[KeyID]demand, len(signals))
 	for _, s := range signals {
-		r := k.records[s.ID()]
-		if raised[r.id] {
-			r.generation--
-		}
-		raised[r.id] = true
-		k.raise(r, s.demand())
+		demands[s.ID()] = demands[s.ID()].merge(s.demand())
+	}
+	for id, d := range demands {
+		k.raise(k.records[id], d)
 	}
 	return nil
 }

@@ -89,7 +89,25 @@ func (r *record) needsJob() bool { return r.state == Waiting && r.Job == 0 && r.
 // startsAt is the earliest time for the next run.
 func (r *record) startsAt() instant { return max(r.Next.Due, r.HeldUntil) }
 
+// next is what the signals since a run's start ask for. The usual demand, the
+// same again, is left unsaid, so that such a signal stores only its generation.
+func (r *record) next() demand {
+	if r.Next.none() && r.generation > r.Run.Generation {
+		return r.sameAgain()
+	}
+	return r.Next
+}
+
+func (r *record) sameAgain() demand { return demand{Queue: r.Run.Queue} }
+
 func (r *record) signal(d demand) {
+	if r.state == Running {
+		if r.Next = r.next().merge(d); r.Next == r.sameAgain() {
+			r.Next = demand{}
+		}
+		r.generation++
+		return
+	}
 	r.generation++
 	if r.state == Parked {
 		r.unpark()
@@ -97,9 +115,6 @@ func (r *record) signal(d demand) {
 	}
 	queue, startsAt := r.Next.Queue, r.startsAt()
 	r.Next = r.Next.merge(d)
-	if r.state == Running {
-		return
-	}
 	r.state, r.PagedBy, r.LastQueue = Waiting, 0, ""
 	if d.Queue == QueueInteractive {
 		r.HeldUntil = min(r.HeldUntil, d.Due)
@@ -124,7 +139,7 @@ func (r *record) runningAs(t token) bool { return r.state == Running && r.Run.To
 func (r *record) succeed() {
 	r.completed = r.Run.Generation
 	if r.generation > r.completed {
-		r.state, r.detail = Waiting, detail{Next: r.Next}
+		r.state, r.detail = Waiting, detail{Next: r.next()}
 	} else {
 		r.state, r.detail = Idle, detail{LastQueue: r.Run.Queue}
 	}
@@ -132,15 +147,16 @@ func (r *record) succeed() {
 
 // putOff ends a run that did not succeed, and gives its demand to the next.
 func (r *record) putOff(until instant) {
-	if r.Next.Queue == QueueInteractive {
-		until = min(until, r.Next.Due) // as if that signal had come just after
+	next := r.next()
+	if next.Queue == QueueInteractive {
+		until = min(until, next.Due) // as if that signal had come just after
 	}
 	r.state, r.HeldUntil = Waiting, until
-	r.Next, r.Run = r.Run.merge(r.Next), claim{}
+	r.Next, r.Run = r.Run.merge(next), claim{}
 }
 
 func (r *record) fail(cause error, backoff time.Duration, maxAttempts int) {
-	newerSignal := !r.Next.none()
+	newerSignal := r.generation > r.Run.Generation
 	r.putOff(at(time.Now().Add(backoff)))
 	r.Error = errorText(cause)
 	if r.Failures++; r.Failures < maxAttempts {

@@ -70,6 +70,12 @@ func (s *runSet[Tx]) has(t token) bool {
 	return ok
 }
 
+func (s *runSet[Tx]) len() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.byToken)
+}
+
 // finish grants the right to give a run its outcome, once.
 func (s *runSet[Tx]) finish(t token) bool {
 	s.mu.Lock()

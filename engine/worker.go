@@ -33,6 +33,7 @@ type worker[Tx any] struct {
 	outcomes *batcher[*outcome[Tx]]
 	wakes    chan Queue
 	alarms   map[Queue]chan struct{}
+	pacers   map[Queue]*pacer
 	lease    lease
 	slots    slots
 	runs     *runSet[Tx]
@@ -49,9 +50,9 @@ func newWorker[Tx any](e *Engine[Tx]) (*worker[Tx], error) {
 	w := &worker[Tx]{
 		Engine: e, id: driver.WorkerID(host[:min(len(host), 60)] + "_" + rand.Text()),
 		handlers: maps.Clone(e.handlers), runs: newRunSet[Tx](),
-		wakes: make(chan Queue, 256), alarms: map[Queue]chan struct{}{},
+		wakes: make(chan Queue, 256), alarms: map[Queue]chan struct{}{}, pacers: map[Queue]*pacer{},
 	}
-	w.outcomes = newBatcher(w.commitOutcomes)
+	w.outcomes = newBatcher(w.commitOutcomes, w.gatherOutcomes)
 	w.slots = slots{limit: e.config.MaxRuns, wake: w.wake}
 
 	database := e.driver.River()
@@ -74,6 +75,7 @@ func newWorker[Tx any](e *Engine[Tx]) (*worker[Tx], error) {
 	config.Queues = map[string]river.QueueConfig{}
 	for queue, n := range e.config.Queues {
 		config.Queues[string(queue)] = river.QueueConfig{MaxWorkers: n}
+		w.pacers[queue] = &pacer{workers: n}
 		w.alarms[queue] = make(chan struct{}, 1)
 	}
 	config.Workers = river.NewWorkers()

@@ -27,11 +27,12 @@ func keyArrays(ids []driver.KeyID) (kinds, keys []string) {
 }
 
 // lookUp reads rows by key. As a plain join, a plan cached while the table was
-// small would scan all of it once it is large.
+// small would scan all of it once it is large. The arrays are subqueries, or the
+// server would plan anew for each length.
 func (r reader) lookUp(ctx context.Context, ids []driver.KeyID, locking string) ([]driver.KeyRow, error) {
 	kinds, keys := keyArrays(ids)
 	return collect(ctx, r, scanKey, `
-		SELECT `+keyColumns+` FROM unnest($1::text[], $2::text[]) AS wanted (kind, key),
+		SELECT `+keyColumns+` FROM unnest((SELECT $1::text[]), (SELECT $2::text[])) AS wanted (kind, key),
 		LATERAL (SELECT * FROM wb.keys WHERE kind = wanted.kind AND key = wanted.key LIMIT 1 `+locking+`) AS k`, kinds, keys)
 }
 
@@ -80,19 +81,23 @@ func (r reader) NextJobDue(ctx context.Context, queue string, kinds []string) (w
 }
 
 func (w writer) LockKeys(ctx context.Context, ids []driver.KeyID, step driver.Generation, patience time.Duration) (rows []driver.KeyRow, err error) {
-	const upsert = `
-		INSERT INTO wb.keys AS k (kind, key, generation) SELECT *, $3::bigint FROM unnest($1::text[], $2::text[])
-		ON CONFLICT (kind, key) DO UPDATE SET generation = k.generation + excluded.generation
-		RETURNING ` + keyColumns
+	const (
+		insert  = `INSERT INTO wb.keys AS k (kind, key, generation) `
+		orRaise = ` ON CONFLICT (kind, key) DO UPDATE SET generation = k.generation + excluded.generation RETURNING ` + keyColumns
+	)
 	kinds, keys := keyArrays(ids)
+	upsert, args := insert+`SELECT *, $3::bigint FROM unnest($1::text[], $2::text[])`+orRaise, []any{kinds, keys, int64(step)}
+	if len(ids) == 1 { // the usual signal, for which arrays make the server plan each time
+		upsert, args = insert+`VALUES ($1, $2, $3)`+orRaise, []any{kinds[0], keys[0], int64(step)}
+	}
 	if patience == driver.Forever {
-		return collect(ctx, w.reader, scanKey, upsert, kinds, keys, int64(step))
+		return collect(ctx, w.reader, scanKey, upsert, args...)
 	}
 	// The transaction may be the caller's, so its own lock_timeout is put back.
 	var batch pgx.Batch
 	batch.Queue(`SELECT set_config('wb_local.lock_timeout', current_setting('lock_timeout'), true), set_config('lock_timeout', $1, true)`,
 		strconv.FormatInt(max(1, patience.Milliseconds()), 10))
-	batch.Queue(w.sql(upsert), kinds, keys, int64(step)).Query(func(found pgx.Rows) (err error) {
+	batch.Queue(w.sql(upsert), args...).Query(func(found pgx.Rows) (err error) {
 		rows, err = pgx.CollectRows(found, scanKey)
 		return err
 	})

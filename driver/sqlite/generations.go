@@ -84,13 +84,15 @@ func (w writer) LockKeys(ctx context.Context, keys []driver.KeyID, step driver.G
 	rows := make([]driver.KeyRow, len(keys))
 	for i, key := range keys {
 		// RETURNING would build a temporary table, which costs more than a second statement.
-		_, err := w.q.ExecContext(ctx, `
-			INSERT INTO wb_keys (kind, key, generation) VALUES (?1, ?2, ?3)
-			ON CONFLICT DO UPDATE SET generation = generation + ?3 WHERE ?3 > 0`, string(key.Kind), key.Key, int64(step))
-		if err != nil {
-			return nil, err
+		row, err := w.key(ctx, key)
+		switch row.Generation += step; {
+		case errors.Is(err, sql.ErrNoRows):
+			row.State = driver.Idle
+			_, err = w.q.ExecContext(ctx, `INSERT INTO wb_keys (kind, key, generation) VALUES (?, ?, ?)`, string(key.Kind), key.Key, int64(step))
+		case err == nil && step != 0:
+			_, err = w.q.ExecContext(ctx, `UPDATE wb_keys SET generation = ? WHERE kind = ? AND key = ?`, int64(row.Generation), string(key.Kind), key.Key)
 		}
-		if rows[i], err = w.key(ctx, key); err != nil {
+		if rows[i] = row; err != nil {
 			return nil, err
 		}
 	}

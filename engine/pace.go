@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+)
+
+// pace is how long a busy worker lets fetches and completions gather. Handlers
+// that end one by one would otherwise cost two commits each, which producers
+// then queue behind. An idle worker never waits.
+const pace = 5 * time.Millisecond
+
+// A pacer spaces out the fetches of one queue while it has a backlog.
+type pacer struct {
+	workers  int
+	lastFull atomic.Pointer[time.Time] // nil unless the last fetch got all that it asked for
+}
+
+// wait says how long a fetch for so many free workers should be put off.
+func (p *pacer) wait(free int) time.Duration {
+	if p == nil { // a queue that the application added to the started client
+		return 0
+	}
+	last := p.lastFull.Load()
+	if last == nil || 2*free >= p.workers {
+		return 0
+	}
+	return time.Until(last.Add(pace))
+}
+
+func (p *pacer) fetched(full bool) {
+	var last *time.Time
+	if full {
+		last = new(time.Now())
+	}
+	if p != nil {
+		p.lastFull.Store(last)
+	}
+}
+
+// gatherOutcomes waits for more while other runs are under way.
+func (w *worker[Tx]) gatherOutcomes(waiting func() int, _ int) {
+	if n := waiting(); n > 0 && n < groupKeys/10 && w.runs.len() > n {
+		time.Sleep(pace)
+	}
+}
+
+// gatherSignals gives the callers that the last commit released an instant to
+// come back. Otherwise a steady crowd splits into two halves that take turns.
+func gatherSignals(waiting func() int, released int) {
+	expected := waiting() + released
+	for start := time.Now(); expected > 1 && waiting() < expected && time.Since(start) < 50*time.Microsecond; {
+		runtime.Gosched()
+	}
+}
