@@ -33,10 +33,17 @@ func Each(t *testing.T, test func(t *testing.T, s *store.Store)) {
 }
 
 // Open opens a store until t ends.
-func Open(t *testing.T, location string) *store.Store {
+func Open(t testing.TB, location string) *store.Store {
 	t.Helper()
 	s, err := store.Open(t.Context(), location)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	return s
+}
+
+// Bench runs bench on a new store of each kind, one after the other.
+func Bench(b *testing.B, bench func(b *testing.B, s *store.Store)) {
+	b.Helper()
+	b.Run("sqlite", func(b *testing.B) { bench(b, Open(b, filepath.Join(b.TempDir(), "wb-local.db"))) })
+	b.Run("postgres", func(b *testing.B) { bench(b, Open(b, pgtest.NewDatabase(b))) })
 }
