@@ -110,8 +110,10 @@ func (a *app) land(ctx context.Context, o landOptions) error {
 	if err != nil {
 		return waitFailure(err)
 	}
-	if len(submission.Uncommitted) > 0 {
-		a.progressf("left out, because they are not committed: %s", someOf(submission.Uncommitted))
+	if paths, err := submission.Uncommitted(); len(paths) > 0 {
+		a.progressf("left out, because they are not committed: %s", someOf(paths))
+	} else if err != nil && ctx.Err() == nil {
+		a.progressf("cannot tell whether uncommitted files were left out: %v", err)
 	}
 
 	var stopped error

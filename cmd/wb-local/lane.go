@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,16 +50,7 @@ func (f *laneFlags) withLane(cmd *cobra.Command, use func(context.Context, *stor
 		return err
 	}
 	ctx := cmd.Context()
-	gitDir, err := f.resolve(ctx)
-	if err != nil {
-		return err
-	}
-	var s *store.Store
-	if gitDir != "" {
-		s, err = f.openCloneStore(ctx, gitDir)
-	} else {
-		s, err = f.openStore(ctx)
-	}
+	s, err := f.resolve(ctx)
 	if err != nil {
 		return err
 	}
@@ -73,9 +66,8 @@ func useLanes(ctx context.Context, s *store.Store, use func(context.Context, *st
 	return laneFailure(use(ctx, lanes))
 }
 
-// resolve names the lane that land would use. It returns the git directory of the
-// clone that the lane belongs to, if it belongs to one.
-func (f *laneFlags) resolve(ctx context.Context) (gitDir string, err error) {
+// resolve names the lane that land would use. It returns that lane's store, open.
+func (f *laneFlags) resolve(ctx context.Context) (s *store.Store, err error) {
 	var repo *git.Repo
 	if filepath.IsAbs(f.repository) || len(f.repository) > 0 && f.repository[0] == '.' {
 		if repo, err = git.Open(ctx, f.repository); err == nil {
@@ -83,23 +75,30 @@ func (f *laneFlags) resolve(ctx context.Context) (gitDir string, err error) {
 		}
 	}
 	if f.repository != "" && f.target != "" {
-		return "", nil
+		return f.openStore(ctx)
 	}
 	if repo == nil {
 		if repo, err = git.Open(ctx, "."); err != nil {
-			return "", usagef("%w; or name the lane with --repo and --target", err)
+			return nil, usagef("%w; or name the lane with --repo and --target", err)
 		}
 	}
 
-	destination, err := landing.Locate(ctx, repo, f.target)
-	if err != nil {
-		return "", landMistake(err)
+	foreign := f.repository != ""
+	locate := sync.OnceValue(func() error {
+		destination, err := landing.Locate(ctx, repo, f.target)
+		f.repository, f.target = cmp.Or(f.repository, destination.Repository), destination.Target.Short()
+		return landMistake(err)
+	})
+	if foreign {
+		if err := locate(); err != nil {
+			return nil, err
+		}
+		return f.openStore(ctx)
 	}
-	if f.target = destination.Target.Short(); f.repository != "" {
-		return "", nil
-	}
-	f.repository = destination.Repository
-	return repo.CommonDir, nil
+	// Git takes as long to answer as the store does to open, so they overlap.
+	go func() { _ = locate() }()
+	s, err = f.openCloneStore(ctx, repo.CommonDir, func(*store.Store) error { return locate() })
+	return s, cmp.Or(locate(), err)
 }
 
 // addEntryFlags adds the flags that say what to do about a held lane.

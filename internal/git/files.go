@@ -109,12 +109,18 @@ const (
 )
 
 func (m fileMove) readTree(ctx context.Context, from, to ObjectID) (err error) {
+	read := func() error {
+		return m.writeIndex(ctx, "read-tree", "--no-recurse-submodules", "-m", "-u", string(from), string(to))
+	}
 	for range 3 { // someone's git status can take the index between any two steps
 		free := m.checkout.awaitIndex()
-		// Without the refresh, a file that was merely touched counts as edited. A
-		// refresh that fails is left to read-tree, which says why.
-		refreshErr := m.writeIndex(ctx, "update-index", "-q", "--ignore-submodules", "--refresh")
-		err = m.writeIndex(ctx, "read-tree", "--no-recurse-submodules", "-m", "-u", string(from), string(to))
+		var refreshErr error
+		// A file that was merely touched counts as edited until a refresh, which looks
+		// at every file. One that fails is left to read-tree, which says why.
+		if err = read(); err != nil && strings.Contains(err.Error(), "not uptodate") {
+			refreshErr = m.writeIndex(ctx, "update-index", "-q", "--ignore-submodules", "--refresh")
+			err = read()
+		}
 		if err == nil || !free || !exitedWith(refreshErr, fatal) && !strings.Contains(err.Error(), "index.lock") {
 			break
 		}

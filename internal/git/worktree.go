@@ -9,6 +9,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
 )
 
 // A Worktree is a private, detached checkout that one process uses at a time.
@@ -137,16 +141,34 @@ func (w *Worktree) sound(ctx context.Context, commit ObjectID) bool {
 		sameAttributes <- err == nil
 	}()
 	files, err := w.git.list(ctx, "ls-files", "-v", "-z")
-	sound := err == nil && w.asGitMadeThem(files)
-	return <-sameAttributes && sound
+	var unsound atomic.Bool
+	var looking sync.WaitGroup
+	for share := range slices.Chunk(files, filesPerGoroutine) {
+		looking.Go(func() {
+			if !w.asGitMadeThem(share) {
+				unsound.Store(true)
+			}
+		})
+	}
+	looking.Wait()
+	return <-sameAttributes && err == nil && !unsound.Load()
 }
+
+const filesPerGoroutine = 500
 
 // asGitMadeThem takes lines of ls-files -v, and removes each file whose
 // permissions have changed, for the checkout to write anew.
 func (w *Worktree) asGitMadeThem(files []string) bool {
 	const readWrite = 0o666
-	link, err := os.Lstat(filepath.Join(w.Dir, ".git")) // made under the same umask
+	// Short paths from an open directory are quicker to look up.
+	dir, err := os.Open(w.Dir)
 	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	top := int(dir.Fd())
+	var link, info unix.Stat_t
+	if unix.Fstatat(top, ".git", &link, unix.AT_SYMLINK_NOFOLLOW) != nil { // made under the same umask
 		return false
 	}
 	for _, file := range files {
@@ -155,8 +177,8 @@ func (w *Worktree) asGitMadeThem(files []string) bool {
 		if !plain {
 			return false
 		}
-		path := filepath.Join(w.Dir, name)
-		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && (info.Mode()^link.Mode())&readWrite != 0 {
+		err := unix.Fstatat(top, name, &info, unix.AT_SYMLINK_NOFOLLOW)
+		if err == nil && info.Mode&unix.S_IFMT == unix.S_IFREG && (info.Mode^link.Mode)&readWrite != 0 {
 			// A check may have put a link in place of a directory, and led us outside.
 			if root, err := os.OpenRoot(w.Dir); err != nil || errors.Join(root.Remove(name), root.Close()) != nil {
 				return false

@@ -17,19 +17,20 @@ func (q *Queue) newLog() string {
 
 // execute runs a run's commands on a clean checkout of its commit. An error means no verdict.
 func (q *Queue) execute(ctx context.Context, worktree *git.Worktree, run CheckRun, rules rules, extraEnv ...string) (CheckRun, error) {
+	listed := ahead(func() ([]string, error) { return q.repo.Worktrees(ctx) })
 	if err := worktree.Reset(ctx, run.Commit, rules.Keep); err != nil {
 		// The tree can be the cause, as with a submodule commit that was never pushed.
 		run.Log = ""
 		return run.ended(check.CannotStart, "cannot check it out: "+err.Error()), nil
 	}
-	worktrees, err := q.repo.Worktrees(ctx)
+	worktrees, err := listed()
 	if err != nil {
 		return run, err
 	}
 	if err := os.MkdirAll(q.logDir, 0o700); err != nil {
 		return run, err
 	}
-	env := append(check.Environment(os.Environ(), rules.Env, worktrees), extraEnv...)
+	env := append(check.Environment(os.Environ(), rules.Env, append(worktrees, worktree.Dir)), extraEnv...)
 	result, err := check.Run(ctx, check.Spec{Commands: run.Commands, Dir: worktree.Dir, Env: env, Timeout: rules.CheckTimeout, Log: run.Log})
 	switch {
 	case err != nil:

@@ -23,16 +23,31 @@ type Destination struct {
 // Locate returns where this checkout's branches land. An empty target means the
 // one that the settings name, else the default branch.
 func Locate(ctx context.Context, repo *git.Repo, target string) (Destination, error) {
+	name := nameAhead(ctx, repo, "")
 	branches, err := repo.Branches(ctx)
 	if err != nil {
 		return Destination{}, err
 	}
-	destination, _, err := locate(ctx, repo, branches, target, "")
+	destination, _, err := locate(ctx, repo, branches, name, target, "")
 	return destination, err
 }
 
+// A namer gives the repository's name for a remote, as [git.Repo.Name] does.
+type namer func(remote string) (string, error)
+
+// nameAhead asks about the likely remote while the settings, which may name another, are read.
+func nameAhead(ctx context.Context, repo *git.Repo, likely string) namer {
+	early := ahead(func() (string, error) { return repo.Name(ctx, likely) })
+	return func(remote string) (string, error) {
+		if name, err := early(); remote == likely {
+			return name, err
+		}
+		return repo.Name(ctx, remote)
+	}
+}
+
 // locate also returns the file that it went by: the default branch's.
-func locate(ctx context.Context, repo *git.Repo, branches git.Branches, target, remote string) (d Destination, file settingsFile, err error) {
+func locate(ctx context.Context, repo *git.Repo, branches git.Branches, repository namer, target, remote string) (d Destination, file settingsFile, err error) {
 	defaultRef, noDefault := branches.Default()
 	defaultBranch, _ := branches.Find(defaultRef) // origin's HEAD need not exist here
 	if file, err = readSettings(ctx, repo, defaultBranch.Tip.ID); err != nil {
@@ -53,7 +68,7 @@ func locate(ctx context.Context, repo *git.Repo, branches git.Branches, target, 
 		return d, file, invalid
 	}
 	d.Remote = cmp.Or(remote, configured.Remote)
-	d.Repository, err = repo.Name(ctx, d.Remote)
+	d.Repository, err = repository(d.Remote)
 	return d, file, err
 }
 

@@ -31,7 +31,10 @@ type Options struct {
 type Submission struct {
 	Destination Destination
 	Requests    []Request
-	Uncommitted []string // paths that the current branch leaves behind, if it is among the requests
+
+	// Uncommitted waits for the paths that the current branch leaves behind, if it
+	// is among the requests. Finding them reads the whole worktree, and need delay nothing.
+	Uncommitted func() ([]string, error)
 
 	shared bool
 }
@@ -45,6 +48,8 @@ func Prepare(ctx context.Context, repo *git.Repo, options Options) (Submission, 
 		by       git.Identity
 		reads    errgroup.Group
 	)
+	name := nameAhead(ctx, repo, options.Remote)
+	s.Uncommitted = func() ([]string, error) { return nil, nil }
 	reads.Go(func() error { return git.RequireVersion(ctx) })
 	reads.Go(func() (err error) { branches, err = repo.Branches(ctx); return err })
 	reads.Go(func() (err error) { by, err = repo.Identity(ctx); return err })
@@ -54,7 +59,7 @@ func Prepare(ctx context.Context, repo *git.Repo, options Options) (Submission, 
 		}
 		named := func(name string) bool { return git.BranchRef(name) == current }
 		if err == nil && repo.Root != "" && (len(options.Branches) == 0 || slices.ContainsFunc(options.Branches, named)) {
-			s.Uncommitted, err = repo.Uncommitted(ctx)
+			s.Uncommitted = ahead(func() ([]string, error) { return repo.Uncommitted(ctx) })
 		}
 		return err
 	})
@@ -62,7 +67,7 @@ func Prepare(ctx context.Context, repo *git.Repo, options Options) (Submission, 
 		return s, err
 	}
 
-	destination, located, err := locate(ctx, repo, branches, options.Target, options.Remote)
+	destination, located, err := locate(ctx, repo, branches, name, options.Target, options.Remote)
 	if err != nil {
 		return s, err
 	}

@@ -58,21 +58,32 @@ func (linux) inspect(pid int) (process, error) {
 	return process{group: group, start: start}, errors.Join(groupErr, startErr)
 }
 
-func (linux) pids(after int) []int {
+// fewPIDs is how many PIDs cost less to try than /proc does to list.
+const fewPIDs = 16
+
+func (linux) pids(after int) (pids []int) {
+	// PIDs are handed out in rising order, until they wrap around.
+	last, _ := os.ReadFile("/proc/sys/kernel/ns_last_pid")
+	newest, _ := strconv.Atoi(string(bytes.TrimSpace(last)))
+	if after > 0 && newest >= after && newest-after <= fewPIDs {
+		for pid := after + 1; pid <= newest; pid++ {
+			// Threads take numbers too, and their process must get each signal only once.
+			if !errors.Is(unix.Tgkill(pid, pid, 0), unix.ESRCH) {
+				pids = append(pids, pid)
+			}
+		}
+		return pids
+	}
+	if newest < after {
+		after = 0
+	}
+
 	dir, err := os.Open("/proc")
 	if err != nil {
 		return nil
 	}
 	defer func() { _ = dir.Close() }()
 	names, _ := dir.Readdirnames(0)
-
-	// PIDs are handed out in rising order, until they wrap around.
-	load, _ := os.ReadFile("/proc/loadavg")
-	newest, _ := strconv.Atoi(string(bytes.TrimSpace(load[bytes.LastIndexByte(load, ' ')+1:])))
-	if newest < after {
-		after = 0
-	}
-	var pids []int
 	for _, name := range names {
 		if pid, err := strconv.Atoi(name); err == nil && pid > after {
 			pids = append(pids, pid)
