@@ -67,7 +67,7 @@ func runSignal(ctx context.Context, a *app, kind engine.Kind, args []string, opt
 		if options.after > 0 {
 			signal.ScheduledAt = time.Now().Add(options.after)
 		}
-		s := &sender{engine: e, signal: signal, keepTickets: a.json || options.wait, tickets: []engine.Ticket{}}
+		s := &sender{engine: e, signal: signal, keepTickets: a.json || options.wait}
 		if err := s.sendAll(ctx, args, list); err != nil {
 			return err
 		}
@@ -76,9 +76,10 @@ func runSignal(ctx context.Context, a *app, kind engine.Kind, args []string, opt
 				return err
 			}
 		}
-		return a.print(map[string]any{"signals": s.tickets}, func(w io.Writer) {
-			fmt.Fprintf(w, "Signalled %s.\n", countKeys(s.sent))
-		})
+		if a.json {
+			return printList(a, "signals", infallible(s.tickets))
+		}
+		return a.print(nil, func(w io.Writer) { fmt.Fprintf(w, "Signalled %s.\n", countKeys(s.sent)) })
 	})
 }
 
