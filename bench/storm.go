@@ -121,7 +121,7 @@ func requireGenerations[Tx any](ctx context.Context, q queue[Tx], signals int64)
 	if !ours {
 		return nil
 	}
-	for status, err := range e.List(ctx, engine.Waiting) {
+	for status, err := range e.List(ctx, kind, engine.Waiting) {
 		if signals -= int64(status.Generation); err != nil {
 			return err
 		}

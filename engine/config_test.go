@@ -10,8 +10,7 @@ import (
 func TestDefaultsRecoverWithinFifteenSeconds(t *testing.T) {
 	config, err := Config{}.withDefaults()
 	require.NoError(t, err)
-	const poll = time.Second
-	require.Less(t, config.Lease+config.Heartbeat+poll, 15*time.Second)
+	require.Less(t, config.Lease+config.Heartbeat+pollPause, 15*time.Second)
 }
 
 func TestDefaultBackoffGrowsWithJitterUpToACap(t *testing.T) {

@@ -17,7 +17,7 @@ const fetchTimeout = time.Minute
 func (w *worker[Tx]) fetch(ctx context.Context, params riverdriver.JobGetAvailableParams) (*riverdriver.JobGetAvailableResult, error) {
 	queue, term, wanted := Queue(params.Queue), w.lease.current(), params.MaxToLock
 	fetched := &riverdriver.JobGetAvailableResult{}
-	if term.Err() != nil {
+	if term.Err() != nil || w.mayRest(ctx, w.pacers[queue]) {
 		return fetched, nil
 	}
 	// Without notifications, nothing but the next poll would bring us back.
@@ -34,8 +34,12 @@ func (w *worker[Tx]) fetch(ctx context.Context, params riverdriver.JobGetAvailab
 	var assigned []*rivertype.JobRow
 	err := w.change(ctx, func(ctx context.Context, keys *keySet[Tx]) (err error) {
 		w.withdraw(assigned) // of a try that deadlocked
+		start := time.Now()
 		if fetched, err = w.executor(keys.tx).JobGetAvailable(ctx, &params); err != nil {
 			return err
+		}
+		if len(fetched.Jobs) == 0 {
+			w.pacers[queue].searched(time.Since(start))
 		}
 		assigned, err = w.claimFetched(ctx, keys, term, fetched)
 		return err

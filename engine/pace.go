@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -13,8 +14,9 @@ const pace = 5 * time.Millisecond
 
 // A pacer spaces out the fetches of one queue while it has a backlog.
 type pacer struct {
-	workers  int
-	lastFull atomic.Pointer[time.Time] // nil unless the last fetch got all that it asked for
+	workers    int
+	lastFull   atomic.Pointer[time.Time] // nil unless the last fetch got all that it asked for
+	restsUntil atomic.Pointer[time.Time]
 }
 
 // wait says how long a fetch for so many free workers should be put off.
@@ -37,6 +39,31 @@ func (p *pacer) fetched(full bool) {
 	if p != nil {
 		p.lastFull.Store(last)
 	}
+}
+
+// searched notes how long a fetch took to find nothing. Beside a large backlog
+// of other kinds that is slow, and on some databases holds up every writer.
+func (p *pacer) searched(took time.Duration) {
+	if p != nil && took > 20*time.Millisecond {
+		p.restsUntil.Store(new(time.Now().Add(min(200*took, time.Minute))))
+	}
+}
+
+// mayRest reports whether a fetch can be left out after a slow search: no key of
+// ours is outstanding, so only a job inserted straight into River could be waiting.
+func (w *worker[Tx]) mayRest(ctx context.Context, p *pacer) bool {
+	if p == nil || w.config.Workers != nil {
+		return false
+	}
+	if until := p.restsUntil.Load(); until == nil || time.Now().After(*until) {
+		return false
+	}
+	for kind := range w.handlers {
+		if busy, err := w.driver.Busy(ctx, kind); busy || err != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // gatherOutcomes waits for more while other runs are under way.

@@ -64,20 +64,25 @@ func (e *Engine[Tx]) read(ctx context.Context, ids []KeyID) (map[KeyID]*record, 
 	return found.records, err
 }
 
-// List yields the keys in the given states, or in any, state by state. It is no
-// snapshot: a key that changes state meanwhile may appear twice or not at all.
-func (e *Engine[Tx]) List(ctx context.Context, states ...State) iter.Seq2[Status, error] {
+// List yields the keys of a kind (empty means any) in the given states (none
+// means any), state by state. It is no snapshot: a key that changes state
+// meanwhile may appear twice or not at all.
+func (e *Engine[Tx]) List(ctx context.Context, kind Kind, states ...State) iter.Seq2[Status, error] {
 	if len(states) == 0 {
 		states = []State{Running, Waiting, Parked, Idle}
 	}
 	return func(yield func(Status, error) bool) {
+	nextState:
 		for _, state := range states {
-			for records, err := range e.scan(ctx, driver.KeyScan{State: state}) {
+			for records, err := range e.scan(ctx, driver.KeyScan{State: state, After: KeyID{Kind: kind}}) {
 				if err != nil {
 					yield(Status{}, err)
 					return
 				}
 				for _, r := range records {
+					if kind != "" && r.id.Kind != kind {
+						continue nextState
+					}
 					if !r.unused() && !yield(r.status(), nil) {
 						return
 					}

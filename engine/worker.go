@@ -18,6 +18,7 @@ import (
 
 const (
 	retryPause      = 250 * time.Millisecond
+	pollPause       = 2 * time.Second // only a net under the notifications
 	pollOnlyPause   = 50 * time.Millisecond
 	handBackTimeout = 5 * time.Second
 )
@@ -66,7 +67,7 @@ func newWorker[Tx any](e *Engine[Tx]) (*worker[Tx], error) {
 	config.CompletedJobRetentionPeriod = e.config.Retention
 	config.CancelledJobRetentionPeriod = e.config.Retention
 	config.DiscardedJobRetentionPeriod = e.config.Retention
-	if database.PollOnly {
+	if config.FetchPollInterval = pollPause; database.PollOnly {
 		config.PollOnly, config.FetchPollInterval = true, pollOnlyPause
 	}
 	if database.NoReindex {

@@ -189,7 +189,7 @@ func (n *node[Tx]) status(id engine.KeyID) engine.Status {
 
 func (n *node[Tx]) list(states ...engine.State) (all []engine.Status) {
 	n.t.Helper()
-	for status, err := range n.List(n.ctx, states...) {
+	for status, err := range n.List(n.ctx, "", states...) {
 		require.NoError(n.t, err)
 		all = append(all, status)
 	}

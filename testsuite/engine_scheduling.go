@@ -56,7 +56,7 @@ func runsOnTime[Tx any](ctx context.Context, t *testing.T, h Harness[Tx]) {
 	producer := newNode(ctx, t, h, engine.Config{})
 	worker := newNode(ctx, t, h, serving(engine.QueueEvent)).start(kind)
 	// A busy machine makes some starts late, so the case asks for three prompt
-	// ones in a row. Without a timer there would be none: polls are a second apart.
+	// ones in a row. Without a timer there would be none: polls are seconds apart.
 	for prompt := 0; prompt < 3; {
 		due := time.Now().Add(150 * time.Millisecond)
 		producer.signal(delayed("a", due.Add(never)))

@@ -49,16 +49,13 @@ func newJobsListCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// listKeys yields the keys of kinds, or of every kind if none is given.
-func listKeys(ctx context.Context, e *engine.Engine[store.Tx], kinds []string, states ...engine.State) iter.Seq2[engine.Status, error] {
-	return func(yield func(engine.Status, error) bool) {
-		for key, err := range e.List(ctx, states...) {
-			wanted := err != nil || len(kinds) == 0 || slices.Contains(kinds, string(key.Kind))
-			if wanted && !yield(key, err) {
-				return
-			}
-		}
+// listKeys yields the keys of the kind in args, or of every kind if there is none.
+func listKeys(ctx context.Context, e *engine.Engine[store.Tx], args []string, states ...engine.State) iter.Seq2[engine.Status, error] {
+	var kind engine.Kind
+	if len(args) > 0 {
+		kind = engine.Kind(args[0])
 	}
+	return e.List(ctx, kind, states...)
 }
 
 func printKeys(w io.Writer, keys iter.Seq2[engine.Status, error]) error {
