@@ -101,7 +101,11 @@ func startEtcd(ctx context.Context, c *clone) (locker, error) {
 		kill()
 		return locker{}, fmt.Errorf("etcd did not start: %w; %w", err, <-ended)
 	}
-	return locker{prefix: []string{"etcdctl", endpoint, "lock", "x"}, counter: "ETCD_LOCK_REV", stop: func() { kill(); <-ended }}, nil
+	stop := func() {
+		kill()
+		<-ended //nolint:errcheck // it ends by our signal
+	}
+	return locker{prefix: []string{"etcdctl", endpoint, "lock", "x"}, counter: "ETCD_LOCK_REV", stop: stop}, nil
 }
 
 func freeLoopbackURLs(n int) (urls []string, err error) {
