@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
+	"runtime/pprof"
 	"slices"
 	"syscall"
 )
@@ -52,6 +53,7 @@ func run(ctx context.Context) (err error) {
 	rounds := flag.Int("rounds", 5, "take the median of `N` rounds")
 	flag.StringVar(&o.postgres, "db", "", "run on this Postgres `URL` too, in schemas that are dropped afterwards")
 	flag.BoolVar(&o.tiny, "tiny", false, "one round at a tiny size, whose figures mean nothing")
+	profile := flag.String("cpuprofile", "", "write a CPU profile of both sides to `FILE`")
 	flag.Parse()
 	chosen, err := regexp.Compile(*pattern)
 	if err != nil {
@@ -59,6 +61,16 @@ func run(ctx context.Context) (err error) {
 	}
 	if flag.NArg() > 0 || *rounds < 1 {
 		return errors.New("it takes no arguments and at least one round; see --help")
+	}
+	if *profile != "" {
+		file, err := os.Create(*profile)
+		if err == nil {
+			err = pprof.StartCPUProfile(file)
+		}
+		if err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
 	}
 	if o.scratch, err = os.MkdirTemp("", "wb-bench-"); err != nil {
 		return err
@@ -69,11 +81,12 @@ func run(ctx context.Context) (err error) {
 	if len(workloads) == 0 {
 		return fmt.Errorf("no workload's name matches %q", *pattern)
 	}
-	var results []result
+	results := []result{}
 	for _, w := range workloads {
-		r, err := w.measure(ctx, size(o, *rounds, 1))
-		if err != nil {
-			return fmt.Errorf("%s on %s: %w", w.name, w.store, err)
+		r, failure := w.measure(ctx, size(o, *rounds, 1))
+		if failure != nil {
+			err = fmt.Errorf("%s on %s: %w", w.name, w.store, failure)
+			break // what was measured is still reported
 		}
 		if results = append(results, r); *asJSON {
 			fmt.Fprintln(os.Stderr, r)
@@ -82,9 +95,9 @@ func run(ctx context.Context) (err error) {
 		}
 	}
 	if *asJSON {
-		return json.NewEncoder(os.Stdout).Encode(map[string][]result{"results": results})
+		return errors.Join(err, json.NewEncoder(os.Stdout).Encode(map[string][]result{"results": results}))
 	}
-	return nil
+	return err
 }
 
 func allWorkloads(o options) []workload {
@@ -92,5 +105,5 @@ func allWorkloads(o options) []workload {
 	if o.postgres != "" {
 		workloads = append(workloads, engineWorkloads(o, postgresBackend(o))...)
 	}
-	return workloads
+	return append(workloads, commandWorkloads(o)...)
 }
