@@ -55,11 +55,14 @@ func drain[Tx any](o options, newQueue queueMaker[Tx]) jobOn[Tx] {
 	}
 }
 
+// lost is how long a workload waits for what should take moments.
+const lost = 2 * time.Minute
+
 func await[T any](ctx context.Context, ch <-chan T, what string) (v T, err error) {
 	select {
 	case v = <-ch:
 		return v, nil
-	case <-time.After(2 * time.Minute):
+	case <-time.After(lost):
 		return v, fmt.Errorf("%s was lost", what)
 	case <-ctx.Done():
 		return v, ctx.Err()

@@ -50,7 +50,7 @@ func engineWorkloads[Tx any](o options, b backend[Tx]) []workload {
 		versus("wake", milliseconds, goal(0.8, 5), wake(o, ours, wakeShape{}), wake(o, plain, wakeShape{})),
 		versus("wake-across", milliseconds, 0, wake(o, ours, wakeShape{producer: b.name + " ours"}), wake(o, plain, wakeShape{producer: b.name + " river"})),
 		versus("isolation", milliseconds, 0.5, wake(o, ours, wakeShape{backlog: size(o, 100_000, 200)}), wake(o, ours, wakeShape{backlog: size(o, 1000, 100)})),
-		atScale("scale-storm", signalsPerSecond, storm(o, ours, shared)),
+		atScale("scale", signalsPerSecond, storm(o, ours, shared)),
 		atScale("scale-drain", keysPerSecond, drain(o, ours)),
 	}
 	if b.stock != nil {

@@ -166,6 +166,9 @@ func (s scenario) once(land lander) func(context.Context) (sample, error) {
 			good = slices.Delete(good, s.bad, s.bad+1)
 		}
 		checks, err := c.checksStarted()
+		if checks == 0 {
+			err = errors.Join(err, errors.New("no check ran"))
+		}
 		return sample{took.Seconds(), map[string]float64{checksFigure: checks}}, errors.Join(err, c.requireLanded(ctx, good))
 	}
 }

@@ -11,10 +11,10 @@ import (
 func (w *workshop) overheadWorkload() workload {
 	return workload{
 		name: "land-overhead", store: "sqlite", unit: milliseconds,
-		ours: w.overhead(func(ctx context.Context, c *clone, worktree, _ string) *exec.Cmd {
+		ours: w.overhead(1, func(ctx context.Context, c *clone, worktree, _ string) *exec.Cmd {
 			return c.command(ctx, worktree, c.binary, "land")
 		}),
-		yardstick: w.overhead(func(ctx context.Context, c *clone, _, branch string) *exec.Cmd {
+		yardstick: w.overhead(0, func(ctx context.Context, c *clone, _, branch string) *exec.Cmd {
 			return c.command(ctx, c.checkout(), "git", "merge", "--no-ff", "--no-edit", branch)
 		}),
 	}
@@ -23,7 +23,7 @@ func (w *workshop) overheadWorkload() workload {
 // overhead lands branches of three changed files one after another, each from a
 // worktree that has it checked out, and takes the median. A clone's first landing
 // also makes the store and the check worktree, and is reported apart.
-func (w *workshop) overhead(land func(ctx context.Context, c *clone, worktree, branch string) *exec.Cmd) func(context.Context) (sample, error) {
+func (w *workshop) overhead(checksEach int, land func(ctx context.Context, c *clone, worktree, branch string) *exec.Cmd) func(context.Context) (sample, error) {
 	return func(ctx context.Context) (sample, error) {
 		path := func(n int) string { return fmt.Sprintf("dir%d/file%d.txt", n%100, n) }
 		base := files{}
@@ -59,6 +59,9 @@ func (w *workshop) overhead(land func(ctx context.Context, c *clone, worktree, b
 			times = append(times, took)
 		}
 		checks, err := c.checksStarted()
+		if checks != float64(checksEach*len(times)) {
+			err = errors.Join(err, fmt.Errorf("%d landings ran %.0f checks", len(times), checks))
+		}
 		beside := map[string]float64{checksFigure: checks / float64(len(times)), "first landing ms": ms(times[0])}
 		return sample{ms(percentile(times[1:], 50)), beside}, errors.Join(err, c.requireLanded(ctx, c.branches))
 	}

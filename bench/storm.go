@@ -16,8 +16,10 @@ import (
 
 const (
 	stormProducers = 8
-	stormKeys      = 64
-	stormHandler   = 20 * time.Millisecond
+	p99ToStart     = "p99 ms to start"
+
+	stormKeys    = 64
+	stormHandler = 20 * time.Millisecond
 )
 
 type stormShape struct {
@@ -92,7 +94,7 @@ func storm[Tx any](o options, newQueue queueMaker[Tx], shape stormShape) jobOn[T
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			s.beside["p99 ms to start"] = ms(percentile(waits, 99))
+			s.beside[p99ToStart] = ms(percentile(waits, 99))
 			return s, err
 		})
 	}
@@ -104,6 +106,8 @@ func requireServed[Tx any](ctx context.Context, q queue[Tx], keys map[string]*ho
 	if !ours {
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, lost)
+	defer cancel()
 	if err := e.WaitIdle(ctx, kind); err != nil {
 		return err
 	}

@@ -48,6 +48,7 @@ type result struct {
 	Unit      unit            `json:"unit"`
 	Ratio     float64         `json:"ratio"` // higher is better for us
 	Goal      float64         `json:"goal,omitempty"`
+	Met       bool            `json:"met"` // the goal, if there is one
 	Beside    map[string]pair `json:"beside,omitempty"`
 }
 
@@ -92,13 +93,15 @@ func (w workload) measure(ctx context.Context, rounds int) (result, error) {
 	for name := range samples[0][0].beside {
 		r.Beside[name] = medians(func(s sample) float64 { return s.beside[name] })
 	}
+	// A storm counts only while its workers keep up.
+	r.Met = r.Ratio >= r.Goal && r.Beside[p99ToStart].Ours <= 2*r.Beside[p99ToStart].Yardstick
 	return r, nil
 }
 
 func (r result) String() string {
 	line := fmt.Sprintf("%-17s %-8s %8s against %8s %-9s %6.2f×", r.Name, r.Store, figure(r.Ours), figure(r.Yardstick), r.Unit, r.Ratio)
 	if r.Goal > 0 {
-		line += fmt.Sprintf("  %s the goal of %g×", map[bool]string{true: "meets", false: "MISSES"}[r.Ratio >= r.Goal], r.Goal)
+		line += fmt.Sprintf("  %s the goal of %g×", map[bool]string{true: "meets", false: "MISSES"}[r.Met], r.Goal)
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Beside)) {
 		line += fmt.Sprintf("; %s %s against %s", name, figure(r.Beside[name].Ours), figure(r.Beside[name].Yardstick))

@@ -21,8 +21,8 @@ func (w *worker[Tx]) fetch(ctx context.Context, params riverdriver.JobGetAvailab
 		return fetched, nil
 	}
 	// Without notifications, nothing but the next poll would bring us back.
-	if wait := w.pacers[queue].wait(wanted); wait > 0 && !w.driver.River().PollOnly {
-		time.AfterFunc(wait, func() { w.wake(queue) })
+	if w.pacers[queue].tooSoon(wanted) && !w.driver.River().PollOnly {
+		w.wake(queue) // River asks again after its cooldown
 		return fetched, nil
 	}
 	if params.MaxToLock = w.slots.take(queue, wanted); params.MaxToLock == 0 {

@@ -89,12 +89,14 @@ func (k *keySet[Tx]) apply(ctx context.Context, signals []Signal) error {
 	if err := k.readFloor(ctx); err != nil {
 		return err
 	}
-	demands := make(map[KeyID]demand, len(signals))
+	raised := make(map[KeyID]bool, len(signals))
 	for _, s := range signals {
-		demands[s.ID()] = demands[s.ID()].merge(s.demand())
-	}
-	for id, d := range demands {
-		k.raise(k.records[id], d)
+		if r := k.records[s.ID()]; raised[r.id] {
+			r.ask(s.demand())
+		} else {
+			raised[r.id] = true
+			k.raise(r, s.demand())
+		}
 	}
 	return nil
 }

@@ -10,25 +10,23 @@ import (
 // pace is how long a busy worker lets fetches and completions gather. Handlers
 // that end one by one would otherwise cost two commits each, which producers
 // then queue behind. An idle worker never waits.
-const pace = 5 * time.Millisecond
+const pace = 8 * time.Millisecond
 
 // A pacer spaces out the fetches of one queue while it has a backlog.
 type pacer struct {
-	workers    int
-	lastFull   atomic.Pointer[time.Time] // nil unless the last fetch got all that it asked for
-	restsUntil atomic.Pointer[time.Time]
+	workers      int
+	lastFull     atomic.Pointer[time.Time] // nil unless the last fetch got all that it asked for
+	slowSearches atomic.Int32              // in a row
+	restsUntil   atomic.Pointer[time.Time]
 }
 
-// wait says how long a fetch for so many free workers should be put off.
-func (p *pacer) wait(free int) time.Duration {
+// tooSoon reports whether a fetch for so many free workers should wait for more.
+func (p *pacer) tooSoon(free int) bool {
 	if p == nil { // a queue that the application added to the started client
-		return 0
+		return false
 	}
 	last := p.lastFull.Load()
-	if last == nil || 2*free >= p.workers {
-		return 0
-	}
-	return time.Until(last.Add(pace))
+	return last != nil && 2*free < p.workers && time.Since(*last) < pace
 }
 
 func (p *pacer) fetched(full bool) {
@@ -44,7 +42,11 @@ func (p *pacer) fetched(full bool) {
 // searched notes how long a fetch took to find nothing. Beside a large backlog
 // of other kinds that is slow, and on some databases holds up every writer.
 func (p *pacer) searched(took time.Duration) {
-	if p != nil && took > 20*time.Millisecond {
+	switch {
+	case p == nil:
+	case took < 20*time.Millisecond:
+		p.slowSearches.Store(0)
+	case p.slowSearches.Add(1) >= 3: // fewer may be a busy machine
 		p.restsUntil.Store(new(time.Now().Add(min(200*took, time.Minute))))
 	}
 }
@@ -52,7 +54,7 @@ func (p *pacer) searched(took time.Duration) {
 // mayRest reports whether a fetch can be left out after a slow search: no key of
 // ours is outstanding, so only a job inserted straight into River could be waiting.
 func (w *worker[Tx]) mayRest(ctx context.Context, p *pacer) bool {
-	if p == nil || w.config.Workers != nil {
+	if p == nil || w.config.Workers != nil || len(w.config.PeriodicJobs) > 0 {
 		return false
 	}
 	if until := p.restsUntil.Load(); until == nil || time.Now().After(*until) {

@@ -101,14 +101,18 @@ func (r *record) next() demand {
 func (r *record) sameAgain() demand { return demand{Queue: r.Run.Queue} }
 
 func (r *record) signal(d demand) {
+	r.ask(d)
+	r.generation++
+}
+
+// ask adds to what the key's newest generation demands.
+func (r *record) ask(d demand) {
 	if r.state == Running {
 		if r.Next = r.next().merge(d); r.Next == r.sameAgain() {
 			r.Next = demand{}
 		}
-		r.generation++
 		return
 	}
-	r.generation++
 	if r.state == Parked {
 		r.unpark()
 		r.Next.Queue, r.Next.Due = d.Queue, d.Due

@@ -5,33 +5,39 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/wb-local/wb-local/driver"
 )
 
-// A batch is a loop here: a compiled statement costs no round trip.
+// A batch of writes is a loop here: a compiled statement costs no round trip.
+
+// keysPerRead bounds the number of shapes that Keys compiles. Reads are not a
+// loop, because database/sql starts a goroutine for each one in a transaction.
+const keysPerRead = 32
+
+func scanKey(rows *sql.Rows, row *driver.KeyRow) error {
+	return rows.Scan((*string)(&row.Kind), &row.Key, (*int64)(&row.Generation), (*int64)(&row.Completed), (*string)(&row.State), &row.Detail)
+}
 
 func (r reader) Keys(ctx context.Context, keys []driver.KeyID) ([]driver.KeyRow, error) {
 	rows := make([]driver.KeyRow, 0, len(keys))
-	for _, key := range keys {
-		row, err := r.key(ctx, key)
-		if errors.Is(err, sql.ErrNoRows) {
-			continue
+	for batch := range slices.Chunk(keys, keysPerRead) {
+		args := make([]any, 0, 2*len(batch))
+		for _, key := range batch {
+			args = append(args, string(key.Kind), key.Key)
 		}
+		found, err := collect(ctx, r.q, scanKey, `
+			SELECT kind, key, generation, completed, state, detail
+			FROM (VALUES (?, ?)`+strings.Repeat(`, (?, ?)`, len(batch)-1)+`) CROSS JOIN wb_keys ON kind = column1 AND key = column2`, args...)
 		if err != nil {
 			return nil, err
 		}
-		rows = append(rows, row)
+		rows = append(rows, found...)
 	}
 	return rows, nil
-}
-
-func (r reader) key(ctx context.Context, key driver.KeyID) (driver.KeyRow, error) {
-	row := driver.KeyRow{KeyID: key}
-	err := r.q.QueryRowContext(ctx, `SELECT generation, completed, state, detail FROM wb_keys WHERE kind = ? AND key = ?`,
-		string(key.Kind), key.Key).Scan((*int64)(&row.Generation), (*int64)(&row.Completed), (*string)(&row.State), &row.Detail)
-	return row, err
 }
 
 func (r reader) ScanKeys(ctx context.Context, scan driver.KeyScan) ([]driver.KeyRow, error) {
@@ -39,9 +45,7 @@ func (r reader) ScanKeys(ctx context.Context, scan driver.KeyScan) ([]driver.Key
 	if scan.State == driver.Idle {
 		from = `wb_keys WHERE`
 	}
-	return collect(ctx, r.q, func(rows *sql.Rows, row *driver.KeyRow) error {
-		return rows.Scan(&row.Kind, &row.Key, &row.Generation, &row.Completed, &row.State, &row.Detail)
-	}, `SELECT kind, key, generation, completed, state, detail FROM `+from+`
+	return collect(ctx, r.q, scanKey, `SELECT kind, key, generation, completed, state, detail FROM `+from+`
 			state = ?1 AND (kind, key) > (?2, ?3) AND (?4 = 0 OR saved_at <= ?5 - ?4)
 		ORDER BY kind, key LIMIT +?6`,
 		scan.State, scan.After.Kind, scan.After.Key, scan.UnsavedFor.Microseconds(), r.clock.now().UnixMicro(), scan.Limit)
@@ -81,15 +85,23 @@ func (r reader) NextJobDue(ctx context.Context, queue string, kinds []string) (t
 }
 
 func (w writer) LockKeys(ctx context.Context, keys []driver.KeyID, step driver.Generation, _ time.Duration) ([]driver.KeyRow, error) {
+	// RETURNING would build a temporary table for each key, which costs more than reading first.
+	found, err := w.Keys(ctx, keys)
+	if err != nil {
+		return nil, err
+	}
+	stored := make(map[driver.KeyID]driver.KeyRow, len(found))
+	for _, row := range found {
+		stored[row.KeyID] = row
+	}
 	rows := make([]driver.KeyRow, len(keys))
 	for i, key := range keys {
-		// RETURNING would build a temporary table, which costs more than a second statement.
-		row, err := w.key(ctx, key)
+		row, exists := stored[key]
 		switch row.Generation += step; {
-		case errors.Is(err, sql.ErrNoRows):
-			row.State = driver.Idle
+		case !exists:
+			row.KeyID, row.State = key, driver.Idle
 			_, err = w.q.ExecContext(ctx, `INSERT INTO wb_keys (kind, key, generation) VALUES (?, ?, ?)`, string(key.Kind), key.Key, int64(step))
-		case err == nil && step != 0:
+		case step != 0:
 			_, err = w.q.ExecContext(ctx, `UPDATE wb_keys SET generation = ? WHERE kind = ? AND key = ?`, int64(row.Generation), string(key.Kind), key.Key)
 		}
 		if rows[i] = row; err != nil {
