@@ -1,0 +1,182 @@
+package mirror
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/wb-local/wb-local/engine"
+	"github.com/wb-local/wb-local/engine/refresh"
+	"github.com/wb-local/wb-local/internal/store"
+)
+
+// closedPages bounds how far back one sweep looks for pull requests that opened
+// and closed unseen.
+const closedPages = 10
+
+func (m *Mirror) sweepEvery() time.Duration { return m.config.OpenAge * 3 / 4 }
+
+func sweepSignal(repo refresh.Repo) engine.Signal {
+	return engine.Signal{Kind: kindSweep, Key: string(repo), Queue: engine.QueueReconcile}
+}
+
+// sweep reads a repository and its lists, and signals the rest of what is getting
+// old. Sweeps alone bring the mirror up to date, with no webhook.
+func (m *Mirror) sweep(ctx context.Context, r *run, repo refresh.Repo) error {
+	v, err := m.revisit(ctx, repo)
+	if err != nil {
+		return err
+	}
+	if v.Gone {
+		return v.commit(ctx, r, nothingMore)
+	}
+	head, err := v.fetchHead(ctx)
+	if err != nil {
+		return err
+	}
+	open, err := everyPage(ctx, v.listOpen)
+	if err != nil {
+		return err
+	}
+	closed, err := v.listNewlyClosed(ctx)
+	if err != nil {
+		return err
+	}
+	stacks, err := everyPage(ctx, v.listStacks)
+	if err != nil {
+		return err
+	}
+	return v.commit(ctx, r, func(ctx context.Context, w *write) error {
+		if err := w.saveHead(ctx, head); err != nil {
+			return err
+		}
+		for _, listings := range [][]Listing{open, closed} {
+			if _, err := w.saveListings(ctx, listings); err != nil {
+				return err
+			}
+		}
+		if err := w.saveStacks(ctx, stacks); err != nil {
+			return err
+		}
+		absent, err := w.endListing(ctx, w.began)
+		if err != nil {
+			return err
+		}
+		for _, args := range absent {
+			r.Signal(args.Signal().On(engine.QueueSweep))
+		}
+		return w.signalAging(ctx)
+	})
+}
+
+// listNewlyClosed lists closed pull requests back to those that the last listing saw.
+func (v *visit) listNewlyClosed(ctx context.Context) ([]Listing, error) {
+	var listedAt int64
+	err := v.store.QueryRow(ctx, `SELECT COALESCE(MAX(listed_at), 0) FROM wb.repositories WHERE id = $1`, int64(v.ID)).Scan(&listedAt)
+	if err != nil {
+		return nil, err
+	}
+	since := at(listedAt).Add(-time.Minute) // GitHub's clock is not ours
+	return everyPage(ctx, func(ctx context.Context, page int) ([]Listing, bool, error) {
+		closed, more, err := v.listClosed(ctx, page)
+		return closed, more && listedAt != 0 && page < closedPages && len(closed) > 0 && closed[len(closed)-1].UpdatedAt.After(since), err
+	})
+}
+
+// endListing records a whole listing that began at since, and gives what the
+// mirror has as open but the lists lacked. Pages shift, so absence is only a
+// reason to ask.
+func (w *write) endListing(ctx context.Context, since int64) ([]refresh.Args, error) {
+	id := int64(w.ID)
+	_, err := w.tx.Exec(ctx, `UPDATE wb.repositories SET listed_at = $2 WHERE id = $1 AND (listed_at < $2 OR listed_at > $3)`, id, since, w.now)
+	if err != nil {
+		return nil, err
+	}
+	pulls, err := column[int](ctx, w.tx, `
+		SELECT number FROM wb.pull_requests WHERE repository = $1 AND state = 'open' AND NOT gone AND read_at < $2
+		ORDER BY read_at LIMIT $3`, id, since, engine.MaxBatch/2)
+	if err != nil {
+		return nil, err
+	}
+	stacks, err := column[string](ctx, w.tx, `
+		SELECT name FROM wb.snapshots WHERE repository = $1 AND kind = 'stack' AND NOT gone AND read_at < $2
+			AND (state = 'open' OR read_at < $3)
+		ORDER BY read_at LIMIT $4`, id, since, since-w.config.ClosedAge.Milliseconds(), w.config.Batch)
+	var absent []refresh.Args
+	for _, number := range pulls {
+		absent = append(absent, refresh.PRArgs{Repo: w.key(), Number: number})
+	}
+	for _, name := range stacks {
+		number, _ := strconv.Atoi(name)
+		absent = append(absent, refresh.StackArgs{Repo: w.key(), Number: number})
+	}
+	return absent, err
+}
+
+// An aging read is one that would pass its age limit before the next sweep.
+type aging struct {
+	args   refresh.Args
+	readAt int64 // zero if it was never read, or is known to be out of date
+	limit  time.Duration
+}
+
+// signalAging signals a batch each of details, checks and pending checks, the
+// oldest first. A large repository takes several sweeps to go round.
+func (w *write) signalAging(ctx context.Context) error {
+	// readAt is an expression, and only is a further condition.
+	find := func(readAt, only string, argsOf func(number int, sha string) refresh.Args) ([]aging, error) {
+		return collect(ctx, w.tx, func(row store.Row, a *aging) error {
+			var l Listing
+			err := row.Scan(&l.Number, &l.HeadSHA, &l.State, &a.readAt)
+			if a.args, a.limit = argsOf(l.Number, l.HeadSHA), w.config.OpenAge; l.State != Open {
+				a.limit = w.config.ClosedAge
+			}
+			return err
+		}, `
+			SELECT p.number, p.head_sha, p.state, `+readAt+` FROM `+pullsWithChecks+`
+			WHERE p.repository = $1 AND NOT p.gone `+only+`
+				AND ((p.state = 'open' AND `+readAt+` <= $2) OR (p.state <> 'open' AND `+readAt+` <= $3))
+			ORDER BY 4, p.updated_at DESC LIMIT $4`,
+			int64(w.ID), w.dueBefore(w.config.OpenAge), w.dueBefore(w.config.ClosedAge), w.config.Batch)
+	}
+	pull := func(number int, _ string) refresh.Args { return refresh.PRArgs{Repo: w.key(), Number: number} }
+	checks := func(_ int, sha string) refresh.Args { return refresh.ChecksArgs{Repo: w.key(), SHA: sha} }
+	for _, part := range []struct {
+		readAt, only string
+		argsOf       func(int, string) refresh.Args
+	}{
+		{`(CASE WHEN p.details_at < p.changed_at THEN 0 ELSE p.details_at END)`, ``, pull},
+		{`COALESCE(c.read_at, 0)`, ``, checks},
+		{`c.read_at`, `AND c.state = 'pending'`, checks},
+	} {
+		due, err := find(part.readAt, part.only, part.argsOf)
+		if err != nil {
+			return err
+		}
+		w.spread(due)
+	}
+	_, rules, err := loadSnapshot[Rules](ctx, w.tx, w.ID, "")
+	if rules.began <= w.dueBefore(w.config.RulesAge) {
+		w.spread([]aging{{refresh.RepoRulesArgs{Repo: w.key()}, rules.began, w.config.RulesAge}})
+	}
+	return err
+}
+
+// dueBefore is the latest read that cannot wait for the next sweep.
+func (w *write) dueBefore(limit time.Duration) int64 {
+	return w.now - (limit - w.config.OpenAge).Milliseconds()
+}
+
+// spread signals reads over an eighth of OpenAge, to stay clear of the limit on
+// requests a minute. Each has the end of its age limit as its deadline.
+func (w *write) spread(due []aging) {
+	now := time.Now()
+	for i, a := range due {
+		s := a.args.Signal().On(engine.QueueSweep)
+		s.ScheduledAt = now.Add(w.config.OpenAge / 8 * time.Duration(i) / time.Duration(len(due)))
+		if s.Deadline = now.Add(a.limit); a.readAt != 0 {
+			s.Deadline = s.Deadline.Add(-time.Duration(w.now-a.readAt) * time.Millisecond)
+		}
+		w.run.Signal(s)
+	}
+}
