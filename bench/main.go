@@ -101,7 +101,7 @@ func run(ctx context.Context) (err error) {
 }
 
 func allWorkloads(o options) []workload {
-	workloads := engineWorkloads(o, sqliteBackend(o))
+	workloads := append(engineWorkloads(o, sqliteBackend(o)), webhookWorkload(o))
 	if o.postgres != "" {
 		workloads = append(workloads, engineWorkloads(o, postgresBackend(o))...)
 	}

@@ -65,6 +65,7 @@ when the merged tree passes your check.
 		newSignalCommand(a),
 		newWorkCommand(a),
 		newJobsCommand(a),
+		newServeCommand(a),
 		newPRCommand(a),
 	)
 	addBuiltinCommands(root)
