@@ -52,6 +52,7 @@ type review struct {
 type PullState struct {
 	Title, Branch, Base, Head string
 	Draft, Open, Merged       bool
+	Fork                      string            // the head's repository, unless it is the base's
 	MergeCommit               string            // once merged
 	Reviews                   map[string]string // each reviewer's standing verdict
 	Stack, Position           int               // zero outside a stack
@@ -91,6 +92,9 @@ func (p *Pull) State() PullState {
 	state := PullState{
 		Title: p.title, Branch: p.branch, Base: p.base, Head: p.head.sha,
 		Draft: p.draft, Open: p.open(), Merged: p.landed != nil, Reviews: p.verdicts(),
+	}
+	if p.headRepo != p.repo {
+		state.Fork = p.headRepo.name
 	}
 	if p.landed != nil {
 		state.MergeCommit = p.landed.sha
