@@ -52,8 +52,8 @@ func servedPart(description []byte) ([]byte, error) {
 	reference := regexp.MustCompile(`"#/components/(\w+)/([^"/]+)`)
 	var keepReferenced func(json.RawMessage)
 	keepReferenced = func(from json.RawMessage) {
-		for _, match := range reference.FindAllSubmatch(from, -1) {
-			if kind, name := string(match[1]), string(match[2]); part.Components[kind][name] == nil {
+		for _, match := range reference.FindAllStringSubmatch(string(from), -1) {
+			if kind, name := match[1], match[2]; part.Components[kind][name] == nil {
 				part.Components[kind][name] = whole.Components[kind][name]
 				keepReferenced(whole.Components[kind][name])
 			}
