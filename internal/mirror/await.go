@@ -66,10 +66,12 @@ func (m *Mirror) outstanding(ctx context.Context, tickets []engine.Ticket) ([]en
 func holdUp(pending []engine.Status) (limitedUntil time.Time, err error) {
 	for _, status := range pending {
 		putOff := status.State == engine.Waiting && status.ScheduledAt.After(time.Now())
+		// A key with so few failures is not backing off for long.
+		limited := putOff && (status.Failures == 0 || time.Until(status.ScheduledAt) > 5*time.Second)
 		switch {
 		case status.State == engine.Parked, putOff && status.Failures >= patience:
 			return time.Time{}, errors.New(status.Error)
-		case putOff && status.Failures == 0 && status.ScheduledAt.After(limitedUntil):
+		case limited && status.ScheduledAt.After(limitedUntil):
 			limitedUntil = status.ScheduledAt
 		}
 	}

@@ -50,7 +50,7 @@ func pageOf(page int) gogithub.ListOptions {
 // mayContinue reports whether to ask for the next page. A full last page keeps
 // its ETag when another appears after it, so its stored Link header proves nothing.
 func mayContinue(items int, response *gogithub.Response) bool {
-	return response.NextPage != 0 || (items == perPage && github.Unchanged(response))
+	return response.NextPage != 0 || items == perPage
 }
 
 // everyPage joins the pages of a list.

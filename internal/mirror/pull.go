@@ -38,11 +38,17 @@ func (m *Mirror) refreshPull(ctx context.Context, r *run, args refresh.PRArgs) e
 		return err
 	}
 	read, err := v.fetchPull(ctx, args.Number)
+	if read.gone && !v.fetched {
+		err = v.fetchRepository(ctx)
+	}
 	if err != nil {
 		return err
 	}
+	if v.Gone { // one tombstone says it, and the pull requests stay listed
+		return v.commit(ctx, r, nothingMore)
+	}
 	return v.commit(ctx, r, func(ctx context.Context, w *write) error {
-		if read.renamed || read.replaced || (read.gone && !w.fetched) {
+		if read.renamed || read.replaced {
 			w.follow(refresh.RepositoryArgs{Repo: w.key()})
 		}
 		if read.replaced {

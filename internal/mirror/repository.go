@@ -109,7 +109,7 @@ func (m *Mirror) refreshRules(ctx context.Context, r *run, args refresh.RepoRule
 	rules := Rules{Branch: v.DefaultBranch}
 	for page := 1; page != 0; {
 		options := pageOf(page)
-		active, response, err := v.client.API.Repositories.ListRulesForBranch(ctx, v.owner, v.name, url.PathEscape(v.DefaultBranch), &options)
+		active, response, err := v.client.API.Repositories.ListRulesForBranch(ctx, v.owner, v.name, v.DefaultBranch, &options)
 		if hasNoRulesets(err) {
 			break
 		} else if err != nil {
