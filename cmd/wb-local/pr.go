@@ -17,7 +17,11 @@ func newPRCommand(a *app) *cobra.Command {
 	}
 	f := &prFlags{app: a}
 	cmd.PersistentFlags().StringVar(&f.repo, "repo", "", "the repository, as `OWNER/REPO` (default: this checkout's)")
-	cmd.AddCommand()
+	cmd.AddCommand(
+		newPRListCommand(f),
+		newPRShowCommand(f),
+		newPRLandCommand(f),
+	)
 	return cmd
 }
 

@@ -66,6 +66,7 @@ when the merged tree passes your check.
 		newWorkCommand(a),
 		newJobsCommand(a),
 		newServeCommand(a),
+		newSyncCommand(a),
 		newPRCommand(a),
 	)
 	addBuiltinCommands(root)
