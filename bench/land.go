@@ -33,7 +33,7 @@ func commandWorkloads(o options) []workload {
 		row("land-arrivals", 6, arrivals.once(eachForItself), arrivals.once(underFlock)),
 		row("land-build", 0, build.once(allAtOnce()), build.once(underFlock)),
 		w.overheadWorkload(),
-	}, w.laneWorkloads()...)
+	}, slices.Concat(w.mirrorWorkloads(), w.laneWorkloads())...)
 }
 
 // A scenario is a set of branches that want to land. Each run starts cold, with
