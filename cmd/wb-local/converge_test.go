@@ -25,8 +25,6 @@ import (
 
 var historySeed = flag.Uint64("seed", 0, "the history that TestTheMirrorConverges plays (default: a new one)")
 
-// The test is over long before a sweep would read anything again, so deliveries
-// and gap healing alone must account for every change.
 func TestTheMirrorConverges(t *testing.T) {
 	seed := cmp.Or(*historySeed, rand.Uint64())
 	t.Logf("to play this history again, add -seed %d", seed)
@@ -61,11 +59,25 @@ func TestTheMirrorConverges(t *testing.T) {
 			kill = serveAsApp(s, hub)
 		}
 
-		want, copied := team.truth(), mirror.New(storetest.Open(t, s.db), nil, nil, mirror.Config{})
-		require.EventuallyWithT(t, func(c *assert.CollectT) {
-			require.Equal(c, want, pictureOf(t.Context(), c, copied, want.Name))
-		}, hung, 250*time.Millisecond)
-		require.NotEmpty(t, hub.Requests(fakegithub.Redeliver))
+		copied := mirror.New(storetest.Open(t, s.db), nil, nil, mirror.Config{})
+		converge := func() {
+			want := team.truth()
+			require.EventuallyWithT(t, func(c *assert.CollectT) {
+				require.Equal(c, want, pictureOf(t.Context(), c, copied, want.Name))
+				require.NotEmpty(c, hub.Requests(fakegithub.Redeliver), "serve asks for no lost delivery")
+			}, hung, 250*time.Millisecond)
+		}
+		converge()
+
+		// A start sweeps, which could hide a delivery that signals too little. So
+		// the history goes on with no start, and with no loss.
+		team.play(20)
+		team.rename()
+		team.play(20)
+		for _, d := range slices.Backward(slices.Repeat(hub.TakeDeliveries(), 2)) {
+			require.Equal(t, http.StatusAccepted, hub.Deliver(d))
+		}
+		converge()
 	})
 }
 
