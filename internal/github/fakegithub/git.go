@@ -13,22 +13,31 @@ import (
 
 const branchRefs = "refs/heads/"
 
+// GitDir is the bare repository. Git can clone it and push to it, but such a push
+// sends no webhook and moves no pull request's head.
+func (r *Repo) GitDir() string {
+	defer r.hub.lock()()
+	r.hub.disk.flush()
+	return r.dir
+}
+
 func (r *Repo) initBare() {
 	// Without gc, every ref stays a file, which tip reads.
-	writeFile(filepath.Join(r.Dir, "config"), "[core]\nbare = true\n[gc]\nauto = 0\n[receive]\nautogc = false\n")
-	writeFile(filepath.Join(r.Dir, "objects", "info", "alternates"), must(filepath.Abs(r.hub.objects.dir))+"\n")
-	writeFile(filepath.Join(r.Dir, "HEAD"), "ref: "+branchRefs+r.settings.DefaultBranch+"\n")
+	r.hub.disk.write(filepath.Join(r.dir, "config"), "[core]\nbare = true\n[gc]\nauto = 0\n[receive]\nautogc = false\n")
+	r.hub.disk.write(filepath.Join(r.dir, "objects", "info", "alternates"), must(filepath.Abs(r.hub.objects.dir))+"\n")
+	r.hub.disk.write(filepath.Join(r.dir, "HEAD"), "ref: "+branchRefs+r.settings.DefaultBranch+"\n")
 }
 
 func (r *Repo) git(args ...string) (string, error) {
-	cmd := exec.Command("git", append([]string{"--git-dir", r.Dir}, args...)...)
+	r.hub.disk.flush()
+	cmd := exec.Command("git", append([]string{"--git-dir", r.dir}, args...)...)
 	cmd.Env = []string{"GIT_CONFIG_NOSYSTEM=1", "PATH=" + os.Getenv("PATH")}
 	out, err := cmd.Output()
 	return string(out), err
 }
 
 func (r *Repo) writeRef(ref string, to *commit) {
-	writeFile(filepath.Join(r.Dir, ref), to.sha+"\n")
+	r.hub.disk.write(filepath.Join(r.dir, ref), to.sha+"\n")
 }
 
 // tip is nil if there is no such branch. It reads the disk, so it sees what git itself has pushed.
@@ -36,11 +45,11 @@ func (r *Repo) tip(branch string) *commit {
 	if !filepath.IsLocal(branch) {
 		return nil
 	}
-	sha, err := os.ReadFile(filepath.Join(r.Dir, branchRefs, branch))
-	if err != nil {
+	sha, found := r.hub.disk.read(filepath.Join(r.dir, branchRefs, branch))
+	if !found {
 		return nil
 	}
-	return r.commit(strings.TrimSpace(string(sha)))
+	return r.commit(strings.TrimSpace(sha))
 }
 
 // resolve finds a commit by SHA or branch, or returns nil.

@@ -13,7 +13,7 @@ import (
 )
 
 func git(repo *fake.Repo, args ...string) (string, error) {
-	out, err := exec.Command("git", append([]string{"--git-dir", repo.Dir}, args...)...).CombinedOutput()
+	out, err := exec.Command("git", append([]string{"--git-dir", repo.GitDir()}, args...)...).CombinedOutput()
 	return strings.TrimSpace(string(out)), err
 }
 

@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,6 +17,7 @@ import (
 // writes loose objects itself, since a git process for each would make a
 // repository with thousands of pull requests take minutes.
 type objects struct {
+	disk    *disk
 	dir     string
 	zip     *zlib.Writer
 	written map[string]bool
@@ -36,8 +36,9 @@ type listing map[string]entry
 
 type entry struct{ mode, sha string }
 
-func newObjects(dir string) *objects {
+func newObjects(disk *disk, dir string) *objects {
 	return &objects{
+		disk:    disk,
 		dir:     dir,
 		zip:     must(zlib.NewWriterLevel(nil, zlib.NoCompression)),
 		written: map[string]bool{},
@@ -54,7 +55,7 @@ func (o *objects) write(kind, content string) string {
 		o.zip.Reset(&zipped)
 		must(o.zip.Write(raw))
 		check(o.zip.Close())
-		writeFile(filepath.Join(o.dir, sha[:2], sha[2:]), zipped.String())
+		o.disk.write(filepath.Join(o.dir, sha[:2], sha[2:]), zipped.String())
 		o.written[sha] = true
 	}
 	return sha
@@ -135,11 +136,4 @@ func mergeBases(a, b *commit) []*commit {
 		}
 	}
 	return bases
-}
-
-// writeFile is atomic, because git may be reading the repository.
-func writeFile(path, content string) {
-	check(os.MkdirAll(filepath.Dir(path), 0o755))
-	check(os.WriteFile(path+".lock", []byte(content), 0o644))
-	check(os.Rename(path+".lock", path))
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -39,12 +38,10 @@ type Settings struct {
 // Repo is a repository.
 type Repo struct {
 	ID int64
-	// Dir is the bare repository. Git can clone it and push to it, but such a push
-	// sends no webhook and moves no pull request's head.
-	Dir string
 
 	hub      *Server
 	name     string
+	dir      string
 	created  time.Time
 	settings Settings
 	parent   *Repo
@@ -90,7 +87,7 @@ func (s *Server) newRepo(fullName string) *Repo {
 		statuses:  map[*commit][]*status{},
 		workflows: map[string]int64{},
 	}
-	r.Dir = filepath.Join(s.dir, strconv.FormatInt(r.ID, 10)+".git")
+	r.dir = filepath.Join(s.dir, strconv.FormatInt(r.ID, 10)+".git")
 	r.initBare()
 	s.repos = append(s.repos, r)
 	s.names[strings.ToLower(fullName)] = r
@@ -166,7 +163,7 @@ func (r *Repo) SetBranch(branch, at string) {
 func (r *Repo) DeleteBranch(branch string) {
 	defer r.hub.lock()()
 	before := r.mustResolve(branch)
-	check(os.Remove(filepath.Join(r.Dir, branchRefs, branch)))
+	r.hub.disk.remove(filepath.Join(r.dir, branchRefs, branch))
 	r.emitPush(branch, before.sha, zeroSHA)
 	for _, p := range slices.Concat(r.proposed[branch], filter(r.pulls, func(p *Pull) bool { return p.base == branch })) {
 		if p.open() {

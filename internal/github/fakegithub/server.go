@@ -33,6 +33,7 @@ type Server struct {
 
 	http    *httptest.Server
 	dir     string
+	disk    *disk
 	objects *objects
 
 	mu           sync.Mutex
@@ -51,9 +52,11 @@ type Server struct {
 
 // Start serves a fake that keeps its repositories under dir.
 func Start(dir string) *Server {
+	files := &disk{held: map[string]string{}}
 	s := &Server{
+		disk:    files,
 		dir:     dir,
-		objects: newObjects(filepath.Join(dir, "objects")),
+		objects: newObjects(files, filepath.Join(dir, "objects")),
 		lastID:  1000,
 		names:   map[string]*Repo{},
 		tokens:  map[string]time.Time{},
