@@ -55,7 +55,7 @@ func (a *app) cancel(ctx context.Context, prefixes []string) error {
 	entries, err = d.report(ctx, ids, nil)
 	for _, entry := range entries {
 		if entry.State != landing.Cancelled {
-			d.progressf("it was too late to cancel %s", entry.Branch)
+			d.progressf("it was too late to cancel %s", entry.Name())
 		}
 	}
 	return err

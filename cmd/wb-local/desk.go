@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wb-local/wb-local/internal/git"
+	"github.com/wb-local/wb-local/internal/github"
 	"github.com/wb-local/wb-local/internal/landing"
 	"github.com/wb-local/wb-local/internal/store"
 	"github.com/wb-local/wb-local/landinglane"
@@ -25,6 +26,10 @@ type desk struct {
 
 	screen    *screen // on stderr; nil unless that is a terminal
 	followers []*follower
+
+	poll       time.Duration // of GitHub
+	connecting sync.Mutex
+	client     *github.Client // nil until a pull request needs it
 }
 
 // openDesk is for a command that may change or drive the clone's queues.
@@ -39,13 +44,16 @@ func (a *app) openDesk(ctx context.Context, repo *git.Repo, conditions ...storeC
 	return a.newDesk(s, repo)
 }
 
-// openDeskHere is openDesk for the current clone.
+// openDeskHere is openDesk for the current clone, or outside one, for the pull requests queued there.
 func (a *app) openDeskHere(ctx context.Context) (*desk, error) {
 	repo, err := git.Open(ctx, ".")
-	if err != nil {
-		return nil, landMistake(err)
+	if err == nil {
+		return a.openDesk(ctx, repo)
 	}
-	return a.openDesk(ctx, repo)
+	if place, _ := a.findPlace(""); errors.Is(err, git.ErrNotRepository) && landing.UsedAtHome(place.Dir) {
+		return a.openReadingDesk(ctx)
+	}
+	return nil, landMistake(err)
 }
 
 // openReadingDesk is for a command that only looks, and so works outside a clone too.
@@ -59,17 +67,29 @@ func (a *app) openReadingDesk(ctx context.Context) (*desk, error) {
 }
 
 func (a *app) newDesk(s *store.Store, repo *git.Repo) (*desk, error) {
+	poll, badPoll := pollFromEnvironment()
 	ledger, err := landing.OpenLedger(s, repo)
-	if err != nil {
+	if err == nil && repo == nil && landing.UsedAtHome(a.home) {
+		err = ledger.AtHome(a.home)
+	}
+	if err = cmp.Or(err, badPoll); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	return &desk{app: a, repo: repo, store: s, ledger: ledger, screen: newScreen(a.stderr)}, nil
+	return &desk{app: a, repo: repo, store: s, ledger: ledger, poll: poll, screen: newScreen(a.stderr)}, nil
 }
 
-func (d *desk) close() { _ = d.store.Close() }
+func (d *desk) close() {
+	if d.client != nil {
+		_ = d.client.Close()
+	}
+	_ = d.store.Close()
+}
 
 func (d *desk) config(command string, f *follower) landing.Config {
-	return landing.Config{Home: d.home, Session: landinglane.SessionID(d.session), Command: "wb-local " + command, Report: f.observe}
+	return landing.Config{
+		Home: d.home, Session: landinglane.SessionID(d.session), Command: "wb-local " + command, Report: f.observe,
+		GitHub: d.connect, Poll: d.poll,
+	}
 }
 
 // find returns the entries whose ids start with the prefixes, and those ids.
@@ -107,12 +127,9 @@ type errand struct {
 
 // attend runs errands side by side, so that one held lane delays no other, and
 // shows how they go. It returns what cut the first of them short.
-func (d *desk) attend(ctx context.Context, limit patience, errands ...errand) error {
-	if limit > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, time.Duration(limit), fail(codeTimeout, fmt.Errorf("gave up waiting after %s", &limit)))
-		defer cancel()
-	}
+func (d *desk) attend(ctx context.Context, timeout patience, errands ...errand) error {
+	ctx, cancel := timeout.limit(ctx)
+	defer cancel()
 	if d.screen != nil {
 		defer d.showLive(ctx, errands)()
 	}
@@ -135,10 +152,12 @@ func waitFailure(err error) error {
 		return fail(codeLaneHeld, fmt.Errorf("%w (wb-local land --take-over-lane --lane-reason REASON)", err))
 	case is[*landinglane.ConflictError](err):
 		return fail(codeLaneHeld, err)
-	case is[*git.RemoteError](err):
+	case is[*git.RemoteError](err), is[*landing.DoubtError](err):
 		return fail(codeBlocked, err)
+	case is[*failure](err):
+		return err
 	}
-	return err
+	return githubFailure(err)
 }
 
 // afterwards is for what a command still does once it was interrupted or gave up.
@@ -162,6 +181,9 @@ func verdictStatus(entries []landing.Listing, stopped error) error {
 	for _, entry := range entries {
 		switch entry.State {
 		case landing.Landed:
+			if entry.Receipt.UncheckedTree != "" {
+				return exitStatus(codeError.exit)
+			}
 		case landing.Failed:
 			return exitStatus(codeCheckFailed.exit)
 		case landing.Conflict:
@@ -182,6 +204,13 @@ type patience time.Duration
 
 func (p *patience) addFlag(cmd *cobra.Command) {
 	cmd.Flags().Var(p, "timeout", "give up waiting after this long, leaving the entries queued (default: no limit)")
+}
+
+func (p *patience) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	if *p == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, time.Duration(*p), fail(codeTimeout, fmt.Errorf("gave up waiting after %s", p)))
 }
 
 func (p *patience) Set(text string) error {

@@ -43,9 +43,9 @@ func (f *follower) observe(event landing.Event) {
 	case landing.Submitted:
 		f.own = append(f.own, e.Entry.ID)
 		if e.Joined {
-			f.tellf("%s at %s is already queued for %s, as entry %s", e.Entry.Branch, e.Entry.Commit.Short(), f.target, e.Entry.ID)
+			f.tellf("%s at %s is already queued for %s, as entry %s", e.Entry.Name(), e.Entry.Commit.Short(), f.target, e.Entry.ID)
 		} else {
-			f.tellf("queued %s at %s for %s, as entry %s", e.Entry.Branch, e.Entry.Commit.Short(), f.target, e.Entry.ID)
+			f.tellf("queued %s at %s for %s, as entry %s", e.Entry.Name(), e.Entry.Commit.Short(), f.target, e.Entry.ID)
 		}
 	case landing.InLine:
 		// Neither the moment between two holders is news, nor that a waiter ahead has left.
@@ -63,6 +63,7 @@ func (f *follower) observe(event landing.Event) {
 		f.activity = activity{}
 		f.tellf("checking %s (log: %s)", candidateName(f.target, e.Entries), e.Log)
 	case landing.CheckEnded:
+		f.activity = activity{}
 		took := e.Run.EndedAt.Sub(e.Run.StartedAt).Round(10 * time.Millisecond)
 		if name := candidateName(f.target, e.Entries); e.Run.Passed() {
 			f.tellf("the check passed in %s, on %s", took, name)
@@ -109,12 +110,12 @@ func (f *follower) tellState(e landing.Entry) {
 	f.told[e.ID] = e.State
 	switch {
 	case e.State == landing.Checking:
-		f.tellf("%s is in the batch that the lane's holder is checking", e.Branch)
+		f.tellf("%s is in the batch that the lane's holder is checking", e.Name())
 	case !e.State.Final():
 	case !f.owns(e):
-		f.tellf("also in the queue, %s: %s", e.Branch, e.State)
+		f.tellf("also in the queue, %s: %s", e.Name(), e.State)
 	case len(f.own) != 1: // or the result follows at once
-		f.tellf("%s has ended: %s", e.Branch, e.State)
+		f.tellf("%s has ended: %s", e.Name(), e.State)
 	}
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,7 +42,7 @@ land gets the lane next lands them.
   wb-local land --target release --timeout 20m --json`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o.Branches = args
-			if err := o.validate(cmd); err != nil {
+			if err := cmp.Or(refuseEmptyFlags(cmd, "target", "remote"), o.validate(cmd)); err != nil {
 				return err
 			}
 			return a.land(cmd.Context(), o)
@@ -55,12 +56,17 @@ land gets the lane next lands them.
 	flags.StringArrayVar(&o.Terms.Checks, "check", nil, "a shell `COMMAND` that must pass besides the configured check; can be repeated")
 	flags.BoolVar(&o.Terms.NoCheck, "no-check", false, "land even if no check is set; a configured one still runs")
 	flags.DurationVar(&o.Terms.CheckTimeout, "check-timeout", 0, "how long setup and the checks may take (default: the check_timeout setting)")
+	o.addWaitFlags(cmd)
+	return cmd
+}
+
+func (o *landOptions) addWaitFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	o.timeout.addFlag(cmd)
 	flags.BoolVar(&o.noWait, "no-wait", false, "queue and exit; the next land, wait or drain does the work")
 	flags.BoolVar(&o.takeOver, "take-over-lane", false, "depose whoever holds the lane; needs --lane-reason")
 	flags.StringVar(&o.laneReason, "lane-reason", "", "the `REASON` for a takeover, kept in the lane's history and the receipt")
 	cmd.MarkFlagsMutuallyExclusive("no-wait", "take-over-lane")
-	return cmd
 }
 
 func (o landOptions) validate(cmd *cobra.Command) error {
@@ -69,9 +75,6 @@ func (o landOptions) validate(cmd *cobra.Command) error {
 	}
 	if err := settings.ValidateParallel(o.Terms.Parallel); err != nil && cmd.Flags().Changed("parallel") {
 		return usagef("--parallel %w", err)
-	}
-	if err := refuseEmptyFlags(cmd, "target", "remote"); err != nil {
-		return err
 	}
 	blank := func(text string) bool { return strings.TrimSpace(text) == "" }
 	switch {
@@ -115,7 +118,11 @@ func (a *app) land(ctx context.Context, o landOptions) error {
 	} else if err != nil && ctx.Err() == nil {
 		a.progressf("cannot tell whether uncommitted files were left out: %v", err)
 	}
+	return d.seeThrough(ctx, queue, follower, own, o)
+}
 
+// seeThrough waits for the entries that this command submitted, and reports them. Ctrl-C withdraws them.
+func (d *desk) seeThrough(ctx context.Context, queue *landing.Queue, follower *follower, own []landing.EntryID, o landOptions) error {
 	var stopped error
 	if !o.noWait {
 		stopped = d.attend(ctx, o.timeout, errand{queue.Info(), follower, func(ctx context.Context) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/wb-local/wb-local/internal/check"
 	"github.com/wb-local/wb-local/internal/display"
 	"github.com/wb-local/wb-local/internal/git"
+	"github.com/wb-local/wb-local/internal/github"
 	"github.com/wb-local/wb-local/internal/landing"
 )
 
@@ -58,7 +59,10 @@ func (d *desk) report(ctx context.Context, ids []landing.EntryID, stopped error)
 	if d.json {
 		verdicts = d.stderr
 	}
-	branches, _ := d.repo.Branches(ctx) // only for advice
+	var branches git.Branches
+	if d.repo != nil {
+		branches, _ = d.repo.Branches(ctx) // only for advice
+	}
 	shown := map[string]bool{}
 	for _, entry := range entries {
 		if _, err := fmt.Fprintln(verdicts, safeLine(verdict(entry))); err != nil {
@@ -79,17 +83,17 @@ func (d *desk) report(ctx context.Context, ids []landing.EntryID, stopped error)
 func verdict(e landing.Listing) string {
 	switch {
 	case e.State == landing.Landed && e.Reason == "":
-		return fmt.Sprintf("%s: landed on %s as %s", e.Branch, destinationName(e.QueueInfo), e.LandedCommit.Short())
+		return fmt.Sprintf("%s: landed on %s as %s", e.Name(), destinationName(e.QueueInfo), e.LandedCommit.Short())
 	case e.Reason == "":
-		return fmt.Sprintf("%s: %s (entry %s)", e.Branch, e.State, e.ID)
+		return fmt.Sprintf("%s: %s (entry %s)", e.Name(), e.State, e.ID)
 	}
-	return fmt.Sprintf("%s: %s: %s", e.Branch, e.State, e.Reason)
+	return fmt.Sprintf("%s: %s: %s", e.Name(), e.State, e.Reason)
 }
 
 // advise prints a log that entries share only once, and notes it in shown.
 func (d *desk) advise(e landing.Listing, branches git.Branches, shown map[string]bool) {
 	movedByLanding := e.Branch == e.Target && e.Receipt.Local == landing.Followed
-	if now, err := branches.Find(git.BranchRef(e.Branch)); err == nil && now.Tip.ID != e.Commit && e.State == landing.Landed && !movedByLanding {
+	if now, err := branches.Find(git.BranchRef(e.Branch)); err == nil && e.Pull == 0 && now.Tip.ID != e.Commit && e.State == landing.Landed && !movedByLanding {
 		d.progressf("%s has moved to %s since it was queued, and that commit did not land", e.Branch, now.Tip.ID.Short())
 	}
 	switch run := lastCheck(e.Entry); {
@@ -148,6 +152,14 @@ func (d *desk) printLog(w io.Writer, path string) {
 }
 
 func nextStep(e landing.Listing) string {
+	switch {
+	case e.Receipt.UncheckedTree != "":
+		return fmt.Sprintf("see that the checks pass on %s, and revert %s if they do not", e.Target, e.LandedCommit.Short())
+	case e.Pull != 0 && e.State == landing.Failed:
+		return fmt.Sprintf("push a fix to %s or re-run the check, then run: %s", e.Branch, landAgain(e))
+	case e.Pull != 0 && e.State == landing.Conflict:
+		return fmt.Sprintf("merge %s into %s, resolve and push, then run: %s", e.Target, e.Branch, landAgain(e))
+	}
 	switch e.State {
 	case landing.Landed, landing.Cancelled:
 		return ""
@@ -168,6 +180,10 @@ func nextStep(e landing.Listing) string {
 
 // landAgain is the command that queues the entry's branch on the same terms.
 func landAgain(e landing.Listing) string {
+	if e.Pull != 0 {
+		remote, _ := github.ParseRemote(e.Repository)
+		return strings.Join(append([]string{"wb-local", "pr", "land", strconv.Itoa(e.Pull), "--repo", remote.Name.String()}, termFlags(e)...), " ")
+	}
 	words := append([]string{"wb-local", "land", "--target", shellWord(e.Target)}, termFlags(e)...)
 	if strings.HasPrefix(e.Branch, "-") {
 		words = append(words, "--")

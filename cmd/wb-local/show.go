@@ -49,12 +49,13 @@ func (d *desk) printReceipt(w io.Writer, e landing.Listing) {
 	receipt := e.Receipt
 	fmt.Fprintln(w, safeLine(fmt.Sprintf("Entry %s: %s", e.ID, e.State)))
 	row("Reason", e.Reason)
-	row("Branch", fmt.Sprintf("%s at %s", e.Branch, e.Commit))
+	row("Branch", fmt.Sprintf("%s at %s", e.Name(), e.Commit))
 	row("Target", fmt.Sprintf("%s of %s", destinationName(e.QueueInfo), e.Repository))
 	row("Onto", string(receipt.Onto))
 	row("Landed as", string(e.LandedCommit))
+	row("Unchecked", string(receipt.UncheckedTree))
 	row("Locally", localFate(e))
-	row("By", fmt.Sprintf("%s, session %s", e.By, e.Session))
+	row("By", fmt.Sprintf("%s, session %s", strings.TrimSuffix(e.By.String(), " <>"), e.Session))
 	if d.repo != nil && !e.ThisClone {
 		row("Clone", e.Clone+", not this one")
 	}
@@ -83,8 +84,12 @@ func (d *desk) printReceipt(w io.Writer, e landing.Listing) {
 		fmt.Fprintf(w, "\n%s\n", safeLine(fmt.Sprintf("Check of %s: %s", subject, run.Outcome)))
 		row("Problem", run.Problem)
 		row("Commit", fmt.Sprintf("%s, tree %s", run.Commit.Short(), run.Tree))
+		label := "Command"
+		if e.Pull != 0 {
+			label = "On GitHub"
+		}
 		for _, command := range run.Commands {
-			row("Command", command)
+			row(label, command)
 		}
 		row("Started", fmt.Sprintf("%s, took %s", localTime(run.StartedAt), run.EndedAt.Sub(run.StartedAt).Round(10*time.Millisecond)))
 		if run.Passed() && len(run.Retried) > 0 {

@@ -62,7 +62,7 @@ func (d *desk) printStatus(w io.Writer, o landing.Overview) {
 		rows := [][]string{{"ENTRY", "BRANCH", "STATE", "AGO", "TARGET", "BY", "DETAIL"}}
 		for _, e := range o.Recent {
 			rows = append(rows, []string{
-				string(e.ID), e.Branch, string(e.State), span(o.Now.Sub(e.EndedAt)), d.queueName(e.QueueInfo), e.By.Name,
+				string(e.ID), e.Name(), string(e.State), span(o.Now.Sub(e.EndedAt)), d.queueName(e.QueueInfo), e.By.Name,
 				cmp.Or(e.Reason, "as "+e.LandedCommit.Short()),
 			})
 		}
@@ -73,7 +73,7 @@ func (d *desk) printStatus(w io.Writer, o landing.Overview) {
 func (d *desk) printQueue(w io.Writer, queue landing.QueueStatus, o landing.Overview) {
 	rows := [][]string{{"#", "ENTRY", "BRANCH", "STATE", "AGE", "BY"}}
 	for i, e := range queue.Open {
-		rows = append(rows, []string{strconv.Itoa(i + 1), string(e.ID), e.Branch, string(e.State), span(o.Now.Sub(e.QueuedAt)), e.By.Name})
+		rows = append(rows, []string{strconv.Itoa(i + 1), string(e.ID), e.Name(), string(e.State), span(o.Now.Sub(e.QueuedAt)), e.By.Name})
 	}
 	d.printTable(w, rows)
 	for _, c := range queue.Checks {

@@ -22,7 +22,7 @@ func destinationName(q landing.QueueInfo) string {
 func branchList(requests []landing.Request) string {
 	names := make([]string, len(requests))
 	for i, request := range requests {
-		names[i] = request.Branch
+		names[i] = request.Name()
 	}
 	return someOf(names)
 }

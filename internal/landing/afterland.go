@@ -32,7 +32,7 @@ func (q *Queue) signalAfterLand(ctx context.Context, tx store.Tx) error {
 
 // afterLand makes one attempt at an outstanding after_land, unless another
 // process serves it first. A failure parks the key for the next command.
-func (q *Queue) afterLand(ctx context.Context) error {
+func (q branchLander) afterLand(ctx context.Context) error {
 	if os.Getenv(afterLandVariable) == q.id {
 		return nil // it would wait for its own parent
 	}
@@ -92,7 +92,7 @@ func (q *Queue) afterLand(ctx context.Context) error {
 	return errors.Join(err, e.Stop(stopping))
 }
 
-func (q *Queue) runAfterLand(ctx context.Context) AfterLandEnded {
+func (q branchLander) runAfterLand(ctx context.Context) AfterLandEnded {
 	tip, err := q.target.tip(ctx)
 	if err != nil {
 		return AfterLandEnded{Problem: err.Error()}

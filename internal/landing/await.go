@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
-	"github.com/wb-local/wb-local/internal/store"
 	"github.com/wb-local/wb-local/landinglane"
 )
 
@@ -28,7 +26,7 @@ func (q *Queue) Await(ctx context.Context, own []EntryID, takeoverReason string)
 		switch {
 		case err == nil:
 			// With the lane free again. The entries have ended, whatever becomes of this.
-			if err := q.afterLand(ctx); err != nil {
+			if err := q.lander.afterLand(ctx); err != nil {
 				q.report(Warning{Message: "after_land was stopped, and the next land or drain runs it: " + cmp.Or(context.Cause(ctx), err).Error()})
 			}
 			return nil
@@ -68,16 +66,15 @@ func (q *Queue) Drain(ctx context.Context) (drained []EntryID, err error) {
 // tidy takes a turn only if a killed driver left pins behind, so that an empty
 // queue waits for nobody's lane.
 func (q *Queue) tidy(ctx context.Context) error {
-	if pins, err := q.pins.List(ctx); err != nil {
+	if pinned, err := q.lander.keepsAny(ctx); err != nil {
 		return err
-	} else if len(pins) > 0 {
+	} else if pinned {
 		return q.Await(ctx, nil, "")
 	}
-	return q.afterLand(ctx)
+	return q.lander.afterLand(ctx)
 }
 
 func (q *Queue) awaitTurn(ctx context.Context, own []EntryID, takeoverReason string) error {
-	repository, target := q.destination.Repository, string(q.destination.Target)
 	seen := map[EntryID]State{}
 	watched, w := q.watch(ctx, own, func(entries []Entry) error {
 		for _, entry := range entries {
@@ -93,34 +90,24 @@ func (q *Queue) awaitTurn(ctx context.Context, own []EntryID, takeoverReason str
 	})
 	defer w.close()
 
-	op, err := q.lanes.Begin(watched, landinglane.AcquireRequest{
-		Repository:     repository,
-		Target:         target,
-		Self:           landinglane.Owner{WBSessionID: q.session, Command: q.command},
-		TakeOver:       takeoverReason != "",
-		TakeoverReason: takeoverReason,
-		Wait:           landinglane.Forever,
-		OnWait:         func(held *landinglane.ConflictError) { q.report(InLine{Lane: held}) },
-	})
+	held, err := q.takeLanes(watched, takeoverReason)
 	w.stop()
+	defer held.end(q.report)
 	if err != nil {
 		return cmp.Or(context.Cause(watched), err)
 	}
-	err = q.drive(op.Context(), grant{
-		verify: func(ctx context.Context, tx store.Tx) error {
-			return q.lanes.VerifyTx(ctx, tx, repository, target, op.Token())
-		},
-		record:     op.Record(),
-		underClaim: op.UnderClaim(),
-		marker:     op.Marker(),
-	}, own)
-	if err != nil && !errors.Is(err, errAllEnded) {
-		err = cmp.Or(op.Err(), err)
+	innermost := held[len(held)-1]
+	t := &turn{Queue: q, grant: held.grant(q.lanes), own: own}
+	if err = t.closeAbandonedChecks(innermost.Context()); err == nil {
+		err = q.lander.drive(innermost.Context(), t)
 	}
-	if endErr := op.End(); endErr != nil && !errors.Is(endErr, landinglane.ErrLost) {
-		q.report(Warning{Message: fmt.Sprintf("could not free the lane, which will free itself: %v", endErr)})
+	if err != nil {
+		return cmp.Or(innermost.Err(), err)
 	}
-	return err
+	if len(own) > 0 && !t.decided {
+		return errAllEnded // by an earlier driver, who also sees to after_land
+	}
+	return nil
 }
 
 // refuseNesting fails if the lane's own operation, such as a check, started this
@@ -182,11 +169,13 @@ func (w *watcher) close() {
 	w.cancel(nil)
 }
 
-func pause(ctx context.Context) error {
+func pause(ctx context.Context) error { return sleep(ctx, pollInterval) }
+
+func sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)
-	case <-time.After(pollInterval):
+	case <-time.After(d):
 		return nil
 	}
 }

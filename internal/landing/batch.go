@@ -69,7 +69,7 @@ func entriesOf(layers []layer) []Entry {
 
 // build makes a batch of the first waiting entry and those that share its terms.
 // Layers are remembered, so a step costs git only what it changed.
-func (t *turn) build(ctx context.Context, tip git.Commit, waiting []Entry) (*batch, error) {
+func (t *branchTurn) build(ctx context.Context, tip git.Commit, waiting []Entry) (*batch, error) {
 	b := &batch{tip: tip, terms: waiting[0].Terms}
 	var err error
 	if b.rules, err = t.rulesAt(ctx, tip, b.terms); err != nil {
@@ -115,7 +115,7 @@ func (t *turn) build(ctx context.Context, tip git.Commit, waiting []Entry) (*bat
 }
 
 // pin keeps every candidate from gc: those under top, and those that stand alone.
-func (t *turn) pin(ctx context.Context, top git.Commit, alone []layer) error {
+func (t *branchTurn) pin(ctx context.Context, top git.Commit, alone []layer) error {
 	commits := map[string]git.ObjectID{"batch": top.ID}
 	for _, l := range alone {
 		commits["alone-"+string(l.entry.ID)] = l.commit.ID

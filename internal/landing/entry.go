@@ -9,6 +9,7 @@ package landing
 
 import (
 	"crypto/rand"
+	"fmt"
 	"strings"
 	"time"
 
@@ -47,6 +48,20 @@ type Request struct {
 	Commit git.ObjectID `json:"commit"`
 	By     git.Identity `json:"by"`
 	Terms  Terms        `json:"terms"`
+	Pull   int          `json:"pull_request,omitempty"` // its number, if it is one
+}
+
+// Name is what people call it.
+func (r Request) Name() string {
+	if r.Pull == 0 {
+		return r.Branch
+	}
+	return fmt.Sprintf("#%d (%s)", r.Pull, r.Branch)
+}
+
+// sameSubject goes by a pull request's number, since its branch can be renamed, or shared with another.
+func (r Request) sameSubject(other Request) bool {
+	return r.Pull == other.Pull && (r.Pull != 0 || r.Branch == other.Branch)
 }
 
 // An Entry is one commit that was queued to land.
@@ -78,6 +93,8 @@ type Receipt struct {
 	Successor EntryID              `json:"successor,omitempty"`
 	Local     LocalFate            `json:"local_branch,omitempty"`
 	Warnings  []string             `json:"warnings,omitempty"`
+	// UncheckedTree is the tree that GitHub landed, if it is not the one that was checked.
+	UncheckedTree git.ObjectID `json:"unchecked_tree,omitempty"`
 }
 
 // A CheckRun is the verdict on one tree.

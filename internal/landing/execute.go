@@ -16,8 +16,8 @@ func (q *Queue) newLog() string {
 }
 
 // execute runs a run's commands on a clean checkout of its commit. An error means no verdict.
-func (q *Queue) execute(ctx context.Context, worktree *git.Worktree, run CheckRun, rules rules, extraEnv ...string) (CheckRun, error) {
-	listed := ahead(func() ([]string, error) { return q.repo.Worktrees(ctx) })
+func (w *workspace) execute(ctx context.Context, worktree *git.Worktree, run CheckRun, rules rules, extraEnv ...string) (CheckRun, error) {
+	listed := ahead(func() ([]string, error) { return w.repo.Worktrees(ctx) })
 	if err := worktree.Reset(ctx, run.Commit, rules.Keep); err != nil {
 		// The tree can be the cause, as with a submodule commit that was never pushed.
 		run.Log = ""
@@ -27,7 +27,7 @@ func (q *Queue) execute(ctx context.Context, worktree *git.Worktree, run CheckRu
 	if err != nil {
 		return run, err
 	}
-	if err := os.MkdirAll(q.logDir, 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(run.Log), 0o700); err != nil {
 		return run, err
 	}
 	env := append(check.Environment(os.Environ(), rules.Env, append(worktrees, worktree.Dir)), extraEnv...)

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/wb-local/wb-local/engine"
 	"github.com/wb-local/wb-local/internal/git"
+	"github.com/wb-local/wb-local/internal/landing/pulls"
 	"github.com/wb-local/wb-local/internal/store"
 	"github.com/wb-local/wb-local/landinglane"
 )
@@ -21,18 +23,19 @@ type Ledger struct {
 	lanes  *landinglane.Lanes[store.Tx]
 	engine *engine.Engine[store.Tx]
 
-	repo  *git.Repo
-	clone string
+	repo *git.Repo
+	key  key // of the queues that it can open; nil if there are none
 }
 
 // QueueInfo says whose a queue is, and where it lands.
 type QueueInfo struct {
-	Queue      string `json:"queue"`
-	Clone      string `json:"clone"`
-	ThisClone  bool   `json:"this_clone"`
-	Repository string `json:"repository"`
-	Target     string `json:"target"`
-	Remote     string `json:"remote"`
+	Queue      string       `json:"queue"`
+	Clone      string       `json:"clone"`
+	ThisClone  bool         `json:"this_clone"`
+	Repository string       `json:"repository"`
+	Target     string       `json:"target"`
+	Remote     string       `json:"remote"`
+	GitHub     pulls.RepoID `json:"github,omitempty"`
 }
 
 // A Listing is an entry together with its queue.
@@ -58,11 +61,9 @@ func (e *LookupError) Error() string {
 func OpenLedger(s *store.Store, repo *git.Repo) (l *Ledger, err error) {
 	l = &Ledger{store: s, repo: repo}
 	if repo != nil {
-		clone, err := loadKey(repo.CommonDir)
-		if err != nil {
+		if l.key, err = loadKey(repo.CommonDir); err != nil {
 			return nil, fmt.Errorf("read this clone's key: %w", err)
 		}
-		l.clone = clone.id()
 	}
 	if l.lanes, err = landinglane.New(s.Driver, landinglane.Config{}); err != nil {
 		return nil, err
@@ -71,19 +72,32 @@ func OpenLedger(s *store.Store, repo *git.Repo) (l *Ledger, err error) {
 	return l, err
 }
 
+// AtHome is for a ledger outside any clone. The state directory then stands in
+// for one, and owns the pull requests that are queued from nowhere.
+func (l *Ledger) AtHome(dir string) (err error) {
+	l.key, err = loadKey(dir)
+	return err
+}
+
+// UsedAtHome reports whether [Ledger.AtHome] was ever called for the directory.
+func UsedAtHome(dir string) bool {
+	_, err := os.Stat(keyPath(dir))
+	return err == nil
+}
+
 // Info describes the queue as a ledger does.
 func (q *Queue) Info() QueueInfo {
 	d := q.destination
-	return QueueInfo{Queue: q.id, Clone: q.clone, ThisClone: true, Repository: d.Repository, Target: d.Target.Short(), Remote: d.Remote}
+	return QueueInfo{Queue: q.id, Clone: q.clone, ThisClone: true, Repository: d.Repository, Target: d.Target.Short(), Remote: d.Remote, GitHub: d.GitHub}
 }
 
 // Queues returns every queue that was ever used.
 func (l *Ledger) Queues(ctx context.Context) ([]QueueInfo, error) {
 	return collect(ctx, l.store, func(row store.Row, q *QueueInfo) error {
-		err := row.Scan(&q.Queue, &q.Clone, &q.Repository, &q.Target, &q.Remote)
-		q.ThisClone = l.repo != nil && q.Clone == l.clone
+		err := row.Scan(&q.Queue, &q.Clone, &q.Repository, &q.Target, &q.Remote, &q.GitHub)
+		q.ThisClone = l.key != nil && q.Clone == l.key.id()
 		return err
-	}, `SELECT id, clone, repository, target, remote FROM wb.queues ORDER BY repository, target, remote, id`)
+	}, `SELECT id, clone, repository, target, remote, github FROM wb.queues ORDER BY repository, target, remote, id`)
 }
 
 // ErrForeignQueue means that only another clone can change or drive a queue.
@@ -95,18 +109,27 @@ func (l *Ledger) Open(ctx context.Context, info QueueInfo, config Config) (*Queu
 	if !info.ThisClone {
 		return nil, ErrForeignQueue
 	}
-	// The id does not vouch for the repository, and the remote's URL may have changed.
-	repository, err := l.repo.Name(ctx, info.Remote)
-	if errors.Is(err, git.ErrUnknownRemote) {
-		repository = info.Repository // nothing can be published, but the entries must end
-	} else if err != nil {
-		return nil, err
-	}
-	q, err := Open(l.repo, l.store, Destination{Repository: repository, Target: git.BranchRef(info.Target), Remote: info.Remote}, config)
+	q, err := l.open(ctx, Destination{info.Repository, git.BranchRef(info.Target), info.Remote, info.GitHub}, config)
 	if err == nil && q.id != info.Queue {
 		return nil, ErrForeignQueue
 	}
 	return q, err
+}
+
+func (l *Ledger) open(ctx context.Context, d Destination, config Config) (*Queue, error) {
+	if d.GitHub != "" {
+		return l.openPulls(d, config)
+	} else if l.repo == nil {
+		return nil, ErrForeignQueue
+	}
+	// The id does not vouch for the repository, and the remote's URL may have changed.
+	// If the remote is gone nothing can be published, but the entries must end.
+	if repository, err := l.repo.Name(ctx, d.Remote); err == nil {
+		d.Repository = repository
+	} else if !errors.Is(err, git.ErrUnknownRemote) {
+		return nil, err
+	}
+	return Open(l.repo, l.store, d, config)
 }
 
 // Resolve returns the id that starts with prefix, or a [*LookupError].

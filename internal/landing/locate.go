@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/wb-local/wb-local/internal/git"
+	"github.com/wb-local/wb-local/internal/landing/pulls"
 	"github.com/wb-local/wb-local/internal/settings"
 )
 
@@ -17,7 +18,8 @@ import (
 type Destination struct {
 	Repository string
 	Target     git.Ref
-	Remote     string // where the target is published; empty means in this clone
+	Remote     string       // where the target is published; empty means in this clone
+	GitHub     pulls.RepoID // set where pull requests land, rather than branches
 }
 
 // Locate returns where this checkout's branches land. An empty target means the

@@ -25,7 +25,7 @@ type arrival struct {
 }
 
 // land publishes a candidate that passed.
-func (t *turn) land(ctx context.Context, b *batch, c candidate) error {
+func (t *branchTurn) land(ctx context.Context, b *batch, c candidate) error {
 	run := t.verdicts[b.verdictKey(c.layers...)]
 	receipt := Receipt{Onto: b.tip.ID}
 	if len(run.Commands) > 0 {
@@ -57,39 +57,21 @@ func (t *turn) land(ctx context.Context, b *batch, c candidate) error {
 	return t.settle(ctx, *recorded, warnings, outcome)
 }
 
-// recordIntent is the point of no return: from here the entries cannot be cancelled.
-func (t *turn) recordIntent(ctx context.Context, pending intent, layers []layer, receipt Receipt) (*intent, error) {
+func (t *branchTurn) recordIntent(ctx context.Context, pending intent, layers []layer, receipt Receipt) (*intent, error) {
 	entries := entriesOf(layers)
 	for i, l := range layers {
 		pending.Entries = append(pending.Entries, arrival{Entry: l.entry.ID, Base: l.base.ID, Commit: l.commit.ID})
 		entries[i].State, entries[i].Receipt = Publishing, receipt
 		entries[i].Receipt.Warnings = l.entry.Receipt.Warnings
 	}
-	stored, err := seal(t.key, pending)
-	if err != nil {
-		return nil, err
-	}
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	// An interrupted commit would leave it unknown whether there is an intent.
-	ctx, cancel := lastWords(ctx)
-	defer cancel()
-	if err := t.change(ctx, t.verify, func(ctx context.Context, tx store.Tx) error {
-		if updated, err := updateAll(ctx, tx, entries); err != nil {
-			return err
-		} else if len(updated) < len(entries) {
-			return errOvertaken
-		}
-		return t.saveIntent(ctx, tx, stored)
-	}); err != nil {
+	if err := beginPublishing(ctx, t.turn, pending, entries...); err != nil {
 		return nil, err
 	}
 	return &pending, nil
 }
 
 // settle records the outcome of a swap and clears its intent. An unknown outcome leaves both as they are.
-func (t *turn) settle(ctx context.Context, pending intent, warnings []string, outcome error) error {
+func (t *branchTurn) settle(ctx context.Context, pending intent, warnings []string, outcome error) error {
 	if _, known := notPublished(outcome); outcome != nil && !known {
 		return fmt.Errorf("it is not known whether %s was published; the next land or drain finds out and finishes it: %w", pending.Swap.New.Short(), outcome)
 	}
@@ -99,7 +81,7 @@ func (t *turn) settle(ctx context.Context, pending intent, warnings []string, ou
 	if err != nil {
 		return err
 	}
-	stacks, err := t.stacksOn(ctx, slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.State != Blocked }))
+	stacks, err := t.lander.stacksOn(ctx, slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.State != Blocked }))
 	if err != nil {
 		return err
 	}
@@ -128,7 +110,7 @@ func (t *turn) settle(ctx context.Context, pending intent, warnings []string, ou
 }
 
 // outcomes returns the swap's entries in their next state.
-func (t *turn) outcomes(ctx context.Context, pending intent, outcome error) ([]Entry, error) {
+func (t *branchTurn) outcomes(ctx context.Context, pending intent, outcome error) ([]Entry, error) {
 	named := make([]EntryID, len(pending.Entries))
 	for i, a := range pending.Entries {
 		named[i] = a.Entry

@@ -7,8 +7,10 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/wb-local/wb-local/internal/git"
+	"github.com/wb-local/wb-local/internal/github"
 	"github.com/wb-local/wb-local/internal/store"
 	"github.com/wb-local/wb-local/landinglane"
 )
@@ -19,23 +21,24 @@ type Config struct {
 	Session landinglane.SessionID // owns the submitted entries, and the lane while driving; empty means a new one
 	Command string                // what others are told that the session is doing
 	Report  func(Event)           // called one event at a time; nil discards
+
+	// Only a queue of pull requests uses these.
+	GitHub func(context.Context) (*github.Client, error)
+	Poll   time.Duration // between looks at GitHub; zero means DefaultPoll
 }
 
-// A Queue holds what one clone wants to land on one target.
+// A Queue holds what one clone wants to land on one target: branches, or pull requests.
 type Queue struct {
-	repo        *git.Repo
 	store       *store.Store
 	destination Destination
-	target      target
+	lander      lander
 	lanes       *landinglane.Lanes[store.Tx]
 	session     landinglane.SessionID
 	command     string
 
-	id, clone   string
-	key         key
-	pins        git.Pins
-	worktreeDir string
-	logDir      string
+	id, clone string
+	key       key
+	logDir    string
 
 	created []EntryID // by Submit, as opposed to joined
 
@@ -43,29 +46,38 @@ type Queue struct {
 	listener  func(Event)
 }
 
-// Open returns the clone's queue for a destination.
-func Open(repo *git.Repo, s *store.Store, destination Destination, config Config) (*Queue, error) {
-	clone, err := loadKey(repo.CommonDir)
-	if err != nil {
-		return nil, fmt.Errorf("read this clone's key: %w", err)
-	}
+// A lander is all that differs between a queue of branches and one of pull requests.
+type lander interface {
+	// laneNames returns the repository's names, sorted. A turn holds the lane of each.
+	laneNames(ctx context.Context) ([]string, error)
+	// drive lands for the whole queue until the turn's own entries have ended.
+	drive(ctx context.Context, t *turn) error
+	afterLand(ctx context.Context) error
+
+	// keep saves entries' commits from gc, until release. keepsAny reports whether one is left.
+	keep(ctx context.Context, commits map[string]git.ObjectID) error
+	release(ctx context.Context, names []string) error
+	keepsAny(ctx context.Context) (bool, error)
+
+	stacksOn(ctx context.Context, entries []Entry) (stacks, error)
+	stacksOnReplaced(ctx context.Context, requests []Request) (stacks, error)
+}
+
+// newQueue returns a queue that still needs its lander.
+func newQueue(clone key, s *store.Store, destination Destination, config Config) (*Queue, error) {
 	lanes, err := landinglane.New(s.Driver, landinglane.Config{})
 	if err != nil {
 		return nil, err
 	}
-	key := clone.derive(string(destination.Target) + " " + destination.Remote)
-	q := &Queue{
-		repo: repo, store: s, destination: destination, lanes: lanes, command: config.Command, listener: config.Report,
-		session:     cmp.Or(config.Session, landinglane.NewSessionID()),
-		id:          key.id(),
-		clone:       clone.id(),
-		key:         key,
-		pins:        repo.Pins(key.id()),
-		worktreeDir: filepath.Join(config.Home, "worktrees", clone.id()),
-		logDir:      filepath.Join(config.Home, "logs", clone.id()),
-	}
-	q.target = q.newTarget()
-	return q, nil
+	key := clone.derive(string(destination.Target) + " " + destination.Remote + " " + string(destination.GitHub))
+	return &Queue{
+		store: s, destination: destination, lanes: lanes, command: config.Command, listener: config.Report,
+		session: cmp.Or(config.Session, landinglane.NewSessionID()),
+		id:      key.id(),
+		clone:   clone.id(),
+		key:     key,
+		logDir:  filepath.Join(config.Home, "logs", clone.id()),
+	}, nil
 }
 
 func (q *Queue) report(event Event) {
@@ -83,7 +95,7 @@ func (q *Queue) Submit(ctx context.Context, requests []Request) ([]EntryID, erro
 	if err := q.refuseNesting(ctx); err != nil {
 		return nil, err
 	}
-	stacks, err := q.stacksOnReplaced(ctx, requests)
+	stacks, err := q.lander.stacksOnReplaced(ctx, requests)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +111,7 @@ func (q *Queue) Submit(ctx context.Context, requests []Request) ([]EntryID, erro
 		}
 		for _, request := range requests {
 			same := func(e Entry) bool {
-				return e.authentic && !e.State.Final() && e.Branch == request.Branch && e.Commit == request.Commit && e.Terms.equal(request.Terms)
+				return e.authentic && !e.State.Final() && e.sameSubject(request) && e.Commit == request.Commit && e.Terms.equal(request.Terms)
 			}
 			if slices.ContainsFunc(submitted, func(s Submitted) bool { return same(s.Entry) }) {
 				continue
@@ -112,7 +124,7 @@ func (q *Queue) Submit(ctx context.Context, requests []Request) ([]EntryID, erro
 			}
 			submitted = append(submitted, next)
 			for i, old := range open {
-				if old.Branch != request.Branch || old.ID == next.Entry.ID {
+				if !old.sameSubject(request) || old.ID == next.Entry.ID {
 					continue
 				}
 				open[i] = old.becomes(Cancelled, fmt.Sprintf("replaced by entry %s", next.Entry.ID))
@@ -137,7 +149,7 @@ func (q *Queue) Submit(ctx context.Context, requests []Request) ([]EntryID, erro
 			q.created = append(q.created, s.Entry.ID)
 		}
 	}
-	err = q.pins.Set(ctx, commits)
+	err = q.lander.keep(ctx, commits)
 	for _, s := range submitted {
 		q.report(s)
 	}
@@ -168,12 +180,12 @@ func (q *Queue) Cancel(ctx context.Context, ids []EntryID, reason string) error 
 	for i, entry := range ended {
 		names[i] = string(entry.ID)
 	}
-	return q.pins.Remove(ctx, names)
+	return q.lander.release(ctx, names)
 }
 
 // end stores final states, blocks what is stacked on entries that did not land, and returns all that ended.
 func (q *Queue) end(ctx context.Context, verify fence, entries ...Entry) (ended []Entry, err error) {
-	stacks, err := q.stacksOn(ctx, entries)
+	stacks, err := q.lander.stacksOn(ctx, entries)
 	if err != nil {
 		return nil, err
 	}
@@ -182,18 +194,4 @@ func (q *Queue) end(ctx context.Context, verify fence, entries ...Entry) (ended 
 		return err
 	})
 	return ended, err
-}
-
-// sweepPins removes every pin that no open entry needs. Only the lane's owner may, with no swap pending.
-func (q *Queue) sweepPins(ctx context.Context) error {
-	names, err := q.pins.List(ctx)
-	if err != nil {
-		return err
-	}
-	open, err := q.openEntries(ctx, q.store)
-	if err != nil {
-		return err
-	}
-	needed := ids(open)
-	return q.pins.Remove(ctx, slices.DeleteFunc(names, func(name string) bool { return slices.Contains(needed, EntryID(name)) }))
 }

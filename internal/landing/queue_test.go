@@ -25,7 +25,7 @@ type files = gittest.Files
 
 // A bench is a clone whose check fails on a file named broken, and hangs on one named hang.
 type bench struct {
-	*Queue
+	branchLander
 	t    *testing.T
 	main gittest.Checkout
 
@@ -39,8 +39,9 @@ func onEachStore(t *testing.T, test func(t *testing.T, b *bench)) {
 		b := &bench{t: t, main: gittest.New(t, files{".wb-local.toml": `check = "test ! -e hang || sleep 600; test ! -e broken"`})}
 		repo, err := git.Open(t.Context(), b.main.Dir)
 		require.NoError(t, err)
-		b.Queue, err = Open(repo, s, Destination{Repository: "example.com/repo", Target: git.BranchRef("main")}, Config{Home: t.TempDir(), Report: b.observe})
+		queue, err := Open(repo, s, Destination{Repository: "example.com/repo", Target: git.BranchRef("main")}, Config{Home: t.TempDir(), Report: b.observe})
 		require.NoError(t, err)
+		b.branchLander = queue.lander.(branchLander)
 		test(t, b)
 	})
 }

@@ -16,7 +16,7 @@ const tipLifetime = 2 * time.Second
 
 // A remoteBranch is a target in another repository, which the local branch of that name follows.
 type remoteBranch struct {
-	queue *Queue
+	queue branchLander
 	name  string // of the remote
 	local localBranch
 

@@ -22,9 +22,9 @@ func (q *Queue) change(ctx context.Context, verify fence, fn func(context.Contex
 			}
 		}
 		if _, err := tx.Exec(ctx, `
-			INSERT INTO wb.queues AS q (id, clone, repository, target, remote, version) VALUES ($1, $2, $3, $4, $5, 1)
+			INSERT INTO wb.queues AS q (id, clone, repository, target, remote, github, version) VALUES ($1, $2, $3, $4, $5, $6, 1)
 			ON CONFLICT (id) DO UPDATE SET version = q.version + 1, repository = excluded.repository`,
-			q.id, q.clone, q.destination.Repository, q.destination.Target.Short(), q.destination.Remote); err != nil {
+			q.id, q.clone, q.destination.Repository, q.destination.Target.Short(), q.destination.Remote, string(q.destination.GitHub)); err != nil {
 			return err
 		}
 		return fn(ctx, tx)
@@ -36,15 +36,15 @@ func (q *Queue) version(ctx context.Context) (version int64, err error) {
 	return version, err
 }
 
-// inheritance returns what the last driver left.
-func (q *Queue) inheritance(ctx context.Context) (sealed[intent], sealed[[]verdict], error) {
-	var pending, handover string
-	err := q.store.QueryRow(ctx, `SELECT intent, handover FROM wb.queues WHERE id = $1`, q.id).Scan(&pending, &handover)
-	return sealed[intent](pending), sealed[[]verdict](handover), err
+// inheritance returns what the last driver left. The intent is sealed, and its type is the lander's.
+func (q *Queue) inheritance(ctx context.Context) (pending string, _ sealed[[]verdict], err error) {
+	var handover string
+	err = q.store.QueryRow(ctx, `SELECT intent, handover FROM wb.queues WHERE id = $1`, q.id).Scan(&pending, &handover)
+	return pending, sealed[[]verdict](handover), err
 }
 
-func (q *Queue) saveIntent(ctx context.Context, tx store.Tx, pending sealed[intent]) error {
-	_, err := tx.Exec(ctx, `UPDATE wb.queues SET intent = $2 WHERE id = $1`, q.id, string(pending))
+func (q *Queue) saveIntent(ctx context.Context, tx store.Tx, pending string) error {
+	_, err := tx.Exec(ctx, `UPDATE wb.queues SET intent = $2 WHERE id = $1`, q.id, pending)
 	return err
 }
 

@@ -67,7 +67,7 @@ func (r rules) lackCheck(terms Terms) bool {
 }
 
 // rulesAt remembers the settings file of each tree, since every step asks again.
-func (t *turn) rulesAt(ctx context.Context, commit git.Commit, terms Terms) (rules, error) {
+func (t *branchTurn) rulesAt(ctx context.Context, commit git.Commit, terms Terms) (rules, error) {
 	file, known := t.files[commit.Tree]
 	if !known {
 		var err error

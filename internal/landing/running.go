@@ -7,7 +7,6 @@ import (
 
 	"github.com/wb-local/wb-local/internal/git"
 	"github.com/wb-local/wb-local/internal/landing/plan"
-	"github.com/wb-local/wb-local/internal/store"
 )
 
 // errOvertaken means that an entry ended elsewhere, so the work on it no longer matters.
@@ -24,7 +23,7 @@ type runningCheck struct {
 
 // check has exactly the wanted checks running, and returns once one has ended or
 // an entry in one has been cancelled.
-func (t *turn) check(ctx context.Context, b *batch, wanted []plan.Candidate) error {
+func (t *branchTurn) check(ctx context.Context, b *batch, wanted []plan.Candidate) error {
 	var keys []verdictKey
 	var covered []EntryID
 	for _, w := range wanted {
@@ -44,13 +43,7 @@ func (t *turn) check(ctx context.Context, b *batch, wanted []plan.Candidate) err
 	}
 
 	covered = slices.Compact(slices.Sorted(slices.Values(covered)))
-	watched, w := t.watch(ctx, slices.Concat(covered, t.own), func(entries []Entry) error {
-		cancelled := slices.ContainsFunc(entries[:len(covered)], func(e Entry) bool { return e.State.Final() })
-		if cancelled || allEnded(entries[len(covered):]) {
-			return errOvertaken
-		}
-		return nil
-	})
+	watched, w := t.watchOvertaking(ctx, covered)
 	defer w.close()
 	select {
 	case <-t.checkEnded:
@@ -59,20 +52,7 @@ func (t *turn) check(ctx context.Context, b *batch, wanted []plan.Candidate) err
 	return context.Cause(ctx)
 }
 
-func (t *turn) showAsChecking(ctx context.Context, entries []Entry) error {
-	if !slices.ContainsFunc(entries, func(e Entry) bool { return e.State == Queued }) {
-		return nil
-	}
-	return t.change(ctx, t.verify, func(ctx context.Context, tx store.Tx) error {
-		open, err := t.openEntries(ctx, tx)
-		if err != nil {
-			return err
-		}
-		return markChecking(ctx, tx, open, ids(entries))
-	})
-}
-
-func (t *turn) startCheck(ctx context.Context, b *batch, c candidate, key verdictKey) error {
+func (t *branchTurn) startCheck(ctx context.Context, b *batch, c candidate, key verdictKey) error {
 	own, err := t.rulesAt(ctx, c.commit, b.terms)
 	if err != nil {
 		return err
@@ -97,7 +77,7 @@ func (t *turn) startCheck(ctx context.Context, b *batch, c candidate, key verdic
 }
 
 // collectVerdicts takes in the checks that have ended.
-func (t *turn) collectVerdicts() error {
+func (t *branchTurn) collectVerdicts() error {
 	for key, r := range t.running {
 		select {
 		case <-r.done:
@@ -112,7 +92,7 @@ func (t *turn) collectVerdicts() error {
 }
 
 // stopChecks returns once all but the kept checks are gone, with their children.
-func (t *turn) stopChecks(keep []verdictKey) {
+func (t *branchTurn) stopChecks(keep []verdictKey) {
 	var stopped []verdictKey
 	for key, r := range t.running {
 		if !slices.Contains(keep, key) {
@@ -125,7 +105,7 @@ func (t *turn) stopChecks(keep []verdictKey) {
 	}
 }
 
-func (t *turn) retire(key verdictKey) {
+func (t *branchTurn) retire(key verdictKey) {
 	r := t.running[key]
 	<-r.done
 	r.stop()
@@ -135,7 +115,7 @@ func (t *turn) retire(key verdictKey) {
 }
 
 // spareWorktree returns a worktree in which no check is running.
-func (t *turn) spareWorktree() (*git.Worktree, error) {
+func (t *branchTurn) spareWorktree() (*git.Worktree, error) {
 	if len(t.spare) == 0 {
 		worktree, err := t.repo.ClaimWorktree(t.worktreeDir)
 		if err != nil {
@@ -146,7 +126,7 @@ func (t *turn) spareWorktree() (*git.Worktree, error) {
 	return t.spare[0], nil
 }
 
-func (t *turn) releaseWorktrees() {
+func (t *branchTurn) releaseWorktrees() {
 	t.stopChecks(nil)
 	for _, worktree := range t.spare {
 		worktree.Release()
@@ -154,7 +134,7 @@ func (t *turn) releaseWorktrees() {
 }
 
 // result is what the planner is told about a candidate.
-func (t *turn) result(key verdictKey) plan.Result {
+func (t *branchTurn) result(key verdictKey) plan.Result {
 	if t.running[key] != nil {
 		return plan.Running
 	}

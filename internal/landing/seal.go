@@ -19,7 +19,7 @@ type key []byte
 
 // loadKey returns the clone's key, made on first use.
 func loadKey(gitDir string) (key, error) {
-	path := filepath.Join(gitDir, "wb-local", "key")
+	path := keyPath(gitDir)
 	secret, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = createKey(path); err == nil {
@@ -29,6 +29,8 @@ func loadKey(gitDir string) (key, error) {
 	// With the path mixed in, a copy of the clone is another clone.
 	return key(secret).derive(gitDir), err
 }
+
+func keyPath(dir string) string { return filepath.Join(dir, "wb-local", "key") }
 
 // createKey links a finished file into place, so racing processes agree on one whole key.
 func createKey(path string) error {

@@ -14,7 +14,7 @@ import (
 type stacks map[EntryID][]Entry
 
 // stacksOn finds what is stacked on those of the entries that did not land.
-func (q *Queue) stacksOn(ctx context.Context, entries []Entry) (stacks, error) {
+func (q branchLander) stacksOn(ctx context.Context, entries []Entry) (stacks, error) {
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.State == Landed || !e.authentic })
 	if len(entries) == 0 {
 		return nil, nil
@@ -43,7 +43,7 @@ func (q *Queue) stacksOn(ctx context.Context, entries []Entry) (stacks, error) {
 }
 
 // onTarget says no when in doubt, which blocks rather than lands.
-func (q *Queue) onTarget(ctx context.Context, entry Entry) bool {
+func (q branchLander) onTarget(ctx context.Context, entry Entry) bool {
 	tip, err := q.target.knownTip(ctx)
 	if err != nil {
 		return false
@@ -54,7 +54,7 @@ func (q *Queue) onTarget(ctx context.Context, entry Entry) bool {
 
 // stacksOnReplaced finds what is stacked on commits that the requests disown.
 // A branch that only grew still stands by its earlier commit.
-func (q *Queue) stacksOnReplaced(ctx context.Context, requests []Request) (stacks, error) {
+func (q branchLander) stacksOnReplaced(ctx context.Context, requests []Request) (stacks, error) {
 	open, err := q.openEntries(ctx, q.store)
 	if err != nil {
 		return nil, err

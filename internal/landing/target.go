@@ -26,7 +26,7 @@ type target interface {
 	resume(ctx context.Context, swap git.Swap, report func(Event)) (warnings []string, err error)
 }
 
-func (q *Queue) newTarget() target {
+func (q branchLander) newTarget() target {
 	local := localBranch{repo: q.repo, ref: q.destination.Target}
 	if q.destination.Remote == "" {
 		return local

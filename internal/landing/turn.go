@@ -2,14 +2,8 @@ package landing
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/wb-local/wb-local/internal/check"
-	"github.com/wb-local/wb-local/internal/git"
-	"github.com/wb-local/wb-local/internal/landing/plan"
 	"github.com/wb-local/wb-local/internal/store"
 	"github.com/wb-local/wb-local/landinglane"
 )
@@ -22,99 +16,60 @@ type grant struct {
 	underClaim bool
 }
 
-// A turn is one process's spell of driving the queue.
+// A turn is one process's spell of driving the queue, whatever it lands.
 type turn struct {
 	*Queue
 	grant
 	own     []EntryID
 	decided bool // it has ended an entry
-
-	running    map[verdictKey]*runningCheck
-	checkEnded chan struct{}
-	spare      []*git.Worktree
-
-	layers   map[layerKey]layer
-	verdicts verdicts
-	files    map[git.ObjectID]settingsFile // by tree
-	pinned   map[string]git.ObjectID
 }
 
-// drive lands for the whole clone until its own entries have ended.
-func (q *Queue) drive(ctx context.Context, g grant, own []EntryID) error {
-	t := &turn{
-		Queue: q, grant: g, own: own, running: map[verdictKey]*runningCheck{}, checkEnded: make(chan struct{}, 1),
-		layers: map[layerKey]layer{}, verdicts: verdicts{}, files: map[git.ObjectID]settingsFile{},
-	}
-	err := t.inherit(ctx)
-	if err != nil {
-		return err
-	}
-	for done := false; !done && err == nil; {
-		done, err = t.step(ctx)
-	}
-	t.releaseWorktrees()
-	if err != nil {
-		clear(t.verdicts) // the next driver may come much later
-	}
-	ctx, cancel := lastWords(ctx)
-	defer cancel()
-	if handoverErr := t.handOver(ctx); err == nil && handoverErr != nil {
-		q.report(Warning{Message: "could not tidy up after landing: " + handoverErr.Error()})
-	}
-	if err == nil && len(own) > 0 && !t.decided {
-		return errAllEnded // by an earlier driver, who also sees to after_land
-	}
-	return err
-}
-
-// inherit takes up the search, and finishes the swap, that the last driver left.
-func (t *turn) inherit(ctx context.Context) error {
-	if err := t.closeAbandonedChecks(ctx); err != nil {
-		return err
-	}
-	pending, handover, err := t.inheritance(ctx)
-	if err != nil {
-		return err
-	}
-	if known, authentic := handover.open(t.key); authentic {
-		for _, v := range known {
-			t.verdicts[v.Key] = v.Run
+// waiting returns the entries that the turn may land, in order, and none once its own have ended.
+// Any intent must have been settled, so that nothing can truly be publishing.
+func (t *turn) waiting(ctx context.Context) ([]Entry, error) {
+	for {
+		waiting, err := t.openEntries(ctx, t.store)
+		isOwn := func(e Entry) bool { return slices.Contains(t.own, e.ID) }
+		if err != nil || !slices.ContainsFunc(waiting, isOwn) {
+			return nil, err
+		}
+		i := slices.IndexFunc(waiting, func(e Entry) bool { return !e.authentic || e.State != Queued && e.State != Checking })
+		if i < 0 {
+			return slices.DeleteFunc(waiting, func(e Entry) bool { return t.underClaim && e.Session != t.session && !isOwn(e) }), nil
+		}
+		if err := t.disown(ctx, waiting[i]); err != nil {
+			return nil, err
 		}
 	}
-	if intent, authentic := pending.open(t.key); authentic {
-		warnings, outcome := t.target.resume(ctx, intent.Swap, t.report)
-		return t.settle(ctx, intent, warnings, outcome)
-	}
-	return nil
 }
 
-// handOver leaves the queue as the next driver should find it.
-func (t *turn) handOver(ctx context.Context) error {
-	pending, previous, err := t.inheritance(ctx)
-	if err != nil || pending != "" {
-		return err
+// watchOvertaking returns a context that ends with errOvertaken once one of the
+// covered entries has ended, or all of the turn's own have.
+func (t *turn) watchOvertaking(ctx context.Context, covered []EntryID) (context.Context, *watcher) {
+	return t.watch(ctx, slices.Concat(covered, t.own), func(entries []Entry) error {
+		cancelled := slices.ContainsFunc(entries[:len(covered)], func(e Entry) bool { return e.State.Final() })
+		if cancelled || allEnded(entries[len(covered):]) {
+			return errOvertaken
+		}
+		return nil
+	})
+}
+
+func (t *turn) showAsChecking(ctx context.Context, entries []Entry) error {
+	if !slices.ContainsFunc(entries, func(e Entry) bool { return e.State == Queued }) {
+		return nil
 	}
-	open, err := t.openEntries(ctx, t.store)
-	if err != nil {
-		return err
-	}
-	var handover sealed[[]verdict]
-	if known := t.verdicts.unfinished(ids(open)); known != nil {
-		if handover, err = seal(t.key, known); err != nil {
+	return t.markOnly(ctx, ids(entries))
+}
+
+func (t *turn) markOnly(ctx context.Context, checking []EntryID) error {
+	return t.change(ctx, t.verify, func(ctx context.Context, tx store.Tx) error {
+		open, err := t.openEntries(ctx, tx)
+		if err != nil {
 			return err
 		}
-	}
-	if handover != previous || len(open) > 0 {
-		if err := t.change(ctx, t.verify, func(ctx context.Context, tx store.Tx) error {
-			if err := markChecking(ctx, tx, open, nil); err != nil {
-				return err
-			}
-			return t.saveHandover(ctx, tx, handover)
-		}); err != nil {
-			return err
-		}
-	}
-	return t.sweepPins(ctx)
+		return markChecking(ctx, tx, open, checking)
+	})
 }
 
 // markChecking makes exactly the given entries, of the open ones, show as being checked.
@@ -131,98 +86,6 @@ func markChecking(ctx context.Context, tx store.Tx, open []Entry, checking []Ent
 	}
 	_, err := updateAll(ctx, tx, changed)
 	return err
-}
-
-// step reads the queue and the target afresh, and does the one thing that the planner asks for.
-func (t *turn) step(ctx context.Context) (done bool, err error) {
-	if err := t.collectVerdicts(); err != nil {
-		return false, err
-	}
-	waiting, err := t.openEntries(ctx, t.store)
-	if err != nil {
-		return false, err
-	}
-	isOwn := func(e Entry) bool { return slices.Contains(t.own, e.ID) }
-	if !slices.ContainsFunc(waiting, isOwn) {
-		return true, nil
-	}
-	// Any swap was settled before the first step, so nothing can truly be publishing.
-	if i := slices.IndexFunc(waiting, func(e Entry) bool { return !e.authentic || e.State != Queued && e.State != Checking }); i >= 0 {
-		return false, t.disown(ctx, waiting[i])
-	}
-	if t.underClaim {
-		waiting = slices.DeleteFunc(waiting, func(e Entry) bool { return e.Session != t.session && !isOwn(e) })
-	}
-
-	tip, err := t.target.recentTip(ctx)
-	switch {
-	case errors.Is(err, git.ErrUnknownBranch):
-		return false, t.decide(ctx, Blocked, "the target is gone: "+err.Error(), Receipt{}, waiting...)
-	case is[*git.RemoteError](err):
-		return false, t.decide(ctx, Blocked, err.Error(), Receipt{}, waiting...)
-	case err != nil:
-		return false, err
-	}
-	b, err := t.build(ctx, tip, waiting)
-	if err != nil {
-		return false, err
-	}
-	if b.rules.lackCheck(b.terms) {
-		return false, t.decide(ctx, Blocked, "the target no longer sets a check", Receipt{Onto: tip.ID}, entriesOf(b.inLine)...)
-	}
-	return false, t.take(ctx, b, plan.Next(b.facts(t.result), b.rules.Parallel))
-}
-
-func (t *turn) take(ctx context.Context, b *batch, step plan.Step) error {
-	name := t.destination.Target.Short()
-	receipt := Receipt{Onto: b.tip.ID}
-	bare := t.verdicts[b.verdictKey()]
-	switch step.Verb {
-	case plan.Check:
-		return t.check(ctx, b, step.Candidates)
-	case plan.Land:
-		return t.land(ctx, b, b.candidate(step.Candidates[0]))
-	case plan.Fail:
-		l := b.layer(step.Candidates[0])
-		run := t.verdicts[b.verdictKey(l)]
-		// The machine may have broken since the target passed. So that pass blames one
-		// entry at most, and none whose check could not start later.
-		if t.verdicts.forgetTarget(); run.Outcome == check.CannotStart && bare.StartedAt.Before(run.EndedAt) {
-			return nil
-		}
-		receipt.Checks = []CheckRun{bare, run}
-		return t.decide(ctx, Failed, run.Problem, receipt, l.entry)
-	case plan.ReportConflict:
-		return t.reportUnmergeable(ctx, b.layer(step.Candidates[0]))
-	case plan.ReportPresent:
-		entry := b.layer(step.Candidates[0]).entry
-		entry.LandedCommit = b.tip.ID
-		reason := fmt.Sprintf("%s already has its changes", name)
-		if d, err := t.repo.Diverge(ctx, b.tip, entry.Commit); err == nil && d.InHistory() {
-			reason = fmt.Sprintf("it is already in the history of %s", name) // though it may have been reverted since
-		}
-		return t.decide(ctx, Landed, reason, receipt, entry)
-	case plan.BlockAll:
-		// The cause may lie outside the tree, so later entries get a fresh look.
-		t.verdicts.forgetTarget()
-		receipt.Checks = []CheckRun{bare}
-		return t.decide(ctx, Blocked, fmt.Sprintf("%s fails by itself, and this does not mend it: %s", name, bare.Problem), receipt, entriesOf(b.inLine)...)
-	}
-	return fmt.Errorf("unknown step %d", step.Verb)
-}
-
-func (t *turn) reportUnmergeable(ctx context.Context, l layer) error {
-	receipt := Receipt{Onto: l.base.ID}
-	conflict, ok := errors.AsType[*git.ConflictError](l.err)
-	if !ok {
-		return t.decide(ctx, Blocked, l.err.Error(), receipt, l.entry)
-	}
-	receipt.Conflicts = conflict.Paths
-	with := t.destination.Target.Short()
-	if commit, subject, _ := t.repo.LastChange(ctx, l.base.ID, l.entry.Commit, conflict.Paths); commit != "" {
-		with += fmt.Sprintf(" since %s (%s)", commit.Short(), subject)
-	}
-	return t.decide(ctx, Conflict, fmt.Sprintf("it conflicts with %s, in %s", with, strings.Join(conflict.Paths, ", ")), receipt, l.entry)
 }
 
 // disown ends a row that something other than this clone wrote.
@@ -259,4 +122,27 @@ func (t *turn) announce(entries []Entry) {
 			t.report(Decided{Entry: entry})
 		}
 	}
+}
+
+// beginPublishing is the point of no return: it stores an intent, and from here the
+// entries cannot be cancelled. If one has been, it fails with errOvertaken.
+func beginPublishing[T any](ctx context.Context, t *turn, pending T, entries ...Entry) error {
+	stored, err := seal(t.key, pending)
+	if err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	// An interrupted commit would leave it unknown whether there is an intent.
+	ctx, cancel := lastWords(ctx)
+	defer cancel()
+	return t.change(ctx, t.verify, func(ctx context.Context, tx store.Tx) error {
+		if updated, err := updateAll(ctx, tx, entries); err != nil {
+			return err
+		} else if len(updated) < len(entries) {
+			return errOvertaken
+		}
+		return t.saveIntent(ctx, tx, string(stored))
+	})
 }

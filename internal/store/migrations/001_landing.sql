@@ -6,9 +6,18 @@ CREATE TABLE wb.queues (
     repository TEXT NOT NULL,
     target     TEXT NOT NULL,
     remote     TEXT NOT NULL, -- its name in that clone; empty for a local target
+    github     TEXT NOT NULL DEFAULT '', -- HOST/ID of the repository, in a queue of pull requests
     version    BIGINT NOT NULL,
     intent     TEXT NOT NULL DEFAULT '', -- sealed: the swap that may be under way
     handover   TEXT NOT NULL DEFAULT ''  -- sealed: the verdicts of a search that the next driver continues
+);
+
+-- Every name under which a GitHub repository was landed in. Each has its lanes,
+-- and pull requests take them all, so that a rename lets nobody past.
+CREATE TABLE wb.lane_names (
+    github     TEXT NOT NULL,
+    repository TEXT NOT NULL,
+    PRIMARY KEY (github, repository)
 );
 
 CREATE TABLE wb.entries (
