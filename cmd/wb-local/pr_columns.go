@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"io"
 	"strings"
@@ -10,20 +11,27 @@ import (
 	"github.com/wb-local/wb-local/internal/display"
 )
 
+const outputBuffer = 64 << 10
+
 // fitCell makes someone else's text safe, and no wider than columns.
 func fitCell(text string, columns int) string {
-	if text = display.Line(text); width(text) <= columns {
+	if len(text) <= columns && isPlain(text) {
 		return text
 	}
-	return fit(text, columns)
+	return fit(display.Line(text), columns)
+}
+
+// isPlain spares most cells of a long table the Unicode tables.
+func isPlain(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
 }
 
 // width is the number of columns that a safe line takes on a terminal.
 func width(line string) int {
-	if strings.ContainsFunc(line, func(r rune) bool { return r > '~' }) {
-		return uniseg.StringWidth(line)
+	if isPlain(line) {
+		return len(line)
 	}
-	return len(line)
+	return uniseg.StringWidth(line)
 }
 
 // printColumns aligns by width, where text/tabwriter would count a wide letter as one.
@@ -35,12 +43,14 @@ func printColumns(w io.Writer, rows [][]string) {
 			widths[i] = max(widths[i], width(cell))
 		}
 	}
+	out := bufio.NewWriterSize(w, outputBuffer)
+	defer out.Flush()
 	var line []byte
 	for _, row := range rows {
 		line = line[:0]
 		for i, cell := range row {
 			line = append(append(line, cell...), strings.Repeat(" ", widths[i]-width(cell)+2)...)
 		}
-		_, _ = w.Write(append(bytes.TrimRight(line, " "), '\n'))
+		_, _ = out.Write(append(bytes.TrimRight(line, " "), '\n'))
 	}
 }

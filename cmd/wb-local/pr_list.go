@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
@@ -16,9 +18,9 @@ import (
 )
 
 const (
-	titleColumns  = 60
-	branchColumns = 32
-	notRead       = "?"
+	titleColumns = 60
+	nameColumns  = 32
+	notRead      = "?"
 )
 
 func newPRListCommand(f *prFlags) *cobra.Command {
@@ -37,12 +39,16 @@ them. Without --fresh it needs no network and no token.`,
 				if err != nil {
 					return err
 				}
+				report := pullReport{repo, pulls}
+				if f.json {
+					f.printed = true
+					return report.printJSON(f.stdout)
+				}
 				noun := "open pull request"
 				if all {
 					noun = "pull request"
 				}
-				report := pullReport{repo, append([]mirror.PullRequest{}, pulls...)}
-				return f.print(report, func(w io.Writer) {
+				return f.print(nil, func(w io.Writer) {
 					report.printTable(w)
 					report.printAge(w, noun)
 				})
@@ -54,6 +60,24 @@ them. Without --fresh it needs no network and no token.`,
 	return cmd
 }
 
+// printJSON gives each pull request one line. Indenting thousands takes longer than reading them.
+func (r pullReport) printJSON(w io.Writer) error {
+	out := bufio.NewWriterSize(w, outputBuffer) // which keeps its first error
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	fmt.Fprint(out, `{"repository":`)
+	err := encoder.Encode(r.Repository)
+	fmt.Fprintln(out, `,"pull_requests":[`)
+	for i := range r.PullRequests {
+		if i > 0 {
+			_ = out.WriteByte(',')
+		}
+		err = cmp.Or(err, encoder.Encode(&r.PullRequests[i]))
+	}
+	fmt.Fprintln(out, "]}")
+	return cmp.Or(err, out.Flush())
+}
+
 func (r pullReport) printTable(w io.Writer) {
 	if len(r.PullRequests) == 0 {
 		return
@@ -61,8 +85,8 @@ func (r pullReport) printTable(w io.Writer) {
 	rows := [][]string{{"PR", "TITLE", "AUTHOR", "BRANCH", "STATE", "CHECKS", "REVIEW"}}
 	for _, pull := range r.PullRequests {
 		rows = append(rows, []string{
-			"#" + strconv.Itoa(pull.Number), fitCell(pull.Title, titleColumns), display.Line(pull.Author),
-			fitCell(headName(pull), branchColumns), stateWord(pull), cmp.Or(string(pull.Checks.Outcome), notRead), reviewWord(pull),
+			"#" + strconv.Itoa(pull.Number), fitCell(pull.Title, titleColumns), fitCell(pull.Author, nameColumns),
+			fitCell(headName(pull), nameColumns), stateWord(pull), cmp.Or(string(pull.Checks.Outcome), notRead), reviewWord(pull),
 		})
 	}
 	printColumns(w, rows)
