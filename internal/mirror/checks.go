@@ -3,9 +3,9 @@ package mirror
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 
 	gogithub "github.com/google/go-github/v93/github"
 
@@ -94,16 +94,19 @@ func (v *visit) fetchWorkflows(ctx context.Context, sha string, runs []*gogithub
 			&gogithub.ListWorkflowRunsOptions{HeadSHA: sha, ListOptions: *page})
 		return list.GetWorkflowRuns(), response, err
 	})
+	hidden := github.IsNotFound(err) || github.Status(err) == http.StatusForbidden
+	if hidden {
+		err = nil
+	}
+	// A suite whose workflow is unknown counts as its own, which can hide no failure.
 	workflows := map[int64]string{}
-	if status := github.Status(err); status == http.StatusForbidden || status == http.StatusNotFound {
-		// The token may not read Actions. Keeping every suite's run can hide no failure.
-		for _, r := range runs {
-			workflows[r.GetCheckSuite().GetID()] = strconv.FormatInt(r.GetCheckSuite().GetID(), 10)
+	for _, r := range runs {
+		if suite := r.GetCheckSuite().GetID(); hidden || r.GetApp().GetSlug() == "github-actions" {
+			workflows[suite] = fmt.Sprint("suite ", suite)
 		}
-		return workflows, nil
 	}
 	for _, r := range workflowRuns {
-		workflows[r.GetCheckSuiteID()] = strconv.FormatInt(r.GetWorkflowID(), 10)
+		workflows[r.GetCheckSuiteID()] = fmt.Sprint("workflow ", r.GetWorkflowID())
 	}
 	return workflows, err
 }

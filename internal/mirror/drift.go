@@ -42,17 +42,17 @@ func (m *Mirror) sampleDrift(ctx context.Context, r *run, repo refresh.Repo) err
 	if err != nil {
 		return err
 	}
-	pulls, err := selectPulls(ctx, m.store, v.ID, `
-		AND p.state = 'open' AND NOT p.gone AND p.details_at >= p.changed_at AND c.read_at > 0
-		ORDER BY p.number IN (SELECT number FROM wb.drift WHERE repository = $1 AND resolved_at IS NULL AND NOT escalated) DESC,
-			p.sampled_at, p.number
-		LIMIT $2`, sampleSize)
+	numbers, err := column[int](ctx, m.store, `
+		SELECT number FROM wb.pull_requests WHERE repository = $1 AND state = 'open' AND NOT gone AND details_at >= changed_at
+		ORDER BY number IN (SELECT number FROM wb.drift WHERE repository = $1 AND resolved_at IS NULL AND NOT escalated) DESC,
+			sampled_at, number
+		LIMIT $2`, int64(v.ID), sampleSize)
 	if err != nil {
 		return err
 	}
 	var samples []sample
-	for _, pull := range pulls {
-		s, err := v.takeSample(github.WithoutCache(ctx), pull.Number)
+	for _, number := range numbers {
+		s, err := v.takeSample(github.WithoutCache(ctx), number)
 		if err != nil {
 			return err
 		}
@@ -107,6 +107,9 @@ func (v *visit) takeSample(ctx context.Context, number int) (*sample, error) {
 	checks, err := v.fetchChecks(ctx, ours.HeadSHA)
 	if checks == nil {
 		return nil, err
+	}
+	if ours.Checks.ReadAt.IsZero() {
+		ours.Checks.All = *checks // unread is not wrong
 	}
 	if theirs.Listing == ours.Listing && theirs.details.review == ours.Review && slices.Equal(*checks, ours.Checks.All) {
 		return &sample{PullRequest: ours}, nil

@@ -20,7 +20,7 @@ func (m *Mirror) prune(ctx context.Context, r *run) error {
 			`DELETE FROM wb.snapshots WHERE changed_at < {{now}} - $1 AND (repository, kind, name) IN (
 				SELECT repository, kind, name FROM wb.snapshots s WHERE changed_at < {{now}} - $1 AND (
 					(kind = 'stack' AND state <> 'open') OR
-					(kind = 'checks' AND NOT EXISTS (SELECT 1 FROM wb.pull_requests p WHERE p.repository = s.repository AND p.head_sha = s.name)))
+					(kind = 'checks' AND name NOT IN (SELECT head_sha FROM wb.pull_requests)))
 				LIMIT $2)`,
 			`DELETE FROM wb.drift WHERE (repository, number) IN (
 				SELECT repository, number FROM wb.drift WHERE COALESCE(resolved_at, found_at) < {{now}} - $1 LIMIT $2)`,

@@ -1,11 +1,15 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/wb-local/wb-local/engine/refresh"
 	"github.com/wb-local/wb-local/internal/store"
@@ -25,15 +29,31 @@ func (m *Mirror) Repository(ctx context.Context, repo refresh.Repo) (Repository,
 // PullRequests lists a repository's pull requests, newest first: the open ones
 // that GitHub still shows, or with all, every one that the mirror holds.
 func (m *Mirror) PullRequests(ctx context.Context, repo RepositoryID, all bool) ([]PullRequest, error) {
+	rest := `AND state = 'open' AND NOT gone ORDER BY number DESC`
 	if all {
-		return selectPulls(ctx, m.store, repo, `ORDER BY p.number DESC`)
+		rest = `ORDER BY number DESC`
 	}
-	return selectPulls(ctx, m.store, repo, `AND p.state = 'open' AND NOT p.gone ORDER BY p.number DESC`)
+	// Two queries at once, and no join: right after a first sync Postgres has no
+	// statistics, and plans one that takes seconds.
+	var checks map[string]Checks
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		checks, err = checksByCommit(ctx, m.store, repo)
+		return err
+	})
+	pulls, err := selectPulls(ctx, m.store, repo, rest)
+	if err := cmp.Or(err, group.Wait()); err != nil {
+		return nil, err
+	}
+	for i := range pulls {
+		pulls[i].Checks = checks[pulls[i].HeadSHA]
+	}
+	return pulls, nil
 }
 
 // PullRequest gives one pull request, with each of its checks.
 func (m *Mirror) PullRequest(ctx context.Context, repo RepositoryID, number int) (PullRequest, error) {
-	found, err := selectPulls(ctx, m.store, repo, `AND p.number = $2`, number)
+	found, err := selectPulls(ctx, m.store, repo, `AND number = $2`, number)
 	if err != nil {
 		return PullRequest{}, err
 	}
@@ -92,27 +112,43 @@ func findRepository(ctx context.Context, q store.Querier, repo refresh.Repo) (Re
 }
 
 // selectPulls runs the query that rest completes, in which $1 is the repository.
+// It leaves Checks out.
 func selectPulls(ctx context.Context, q store.Querier, repo RepositoryID, rest string, args ...any) ([]PullRequest, error) {
-	return collect(ctx, q, func(row store.Row, p *PullRequest) error {
-		var updatedAt, readAt, detailsAt, checksAt int64
-		// Named string types would be scanned by reflection, which a long list feels.
-		var state, mergeable, review, outcome string
-		var number, stack, position, size int64
-		err := row.Scan(&number, &p.Title, &p.Author, &state, &p.Draft, &p.HeadRef, &p.HeadSHA, &p.Fork, &p.BaseRef,
-			&stack, &position, &size, &updatedAt, &p.Gone, &readAt, &mergeable, &review, &detailsAt, &outcome, &checksAt)
+	// Plain types, since others are scanned by reflection, which a long list feels.
+	var (
+		number, stack, position, size, updatedAt, readAt, detailsAt int64
+		state, mergeable, review                                    string
+		p                                                           PullRequest
+	)
+	columns := []any{
+		&number, &p.Title, &p.Author, &state, &p.Draft, &p.HeadRef, &p.HeadSHA, &p.Fork, &p.BaseRef,
+		&stack, &position, &size, &updatedAt, &p.Gone, &readAt, &mergeable, &review, &detailsAt,
+	}
+	return collect(ctx, q, func(row store.Row, pull *PullRequest) error {
+		err := row.Scan(columns...)
 		p.Number, p.Stack, p.StackPosition, p.StackSize = int(number), int(stack), int(position), int(size)
-		p.State, p.Mergeable, p.Review, p.Checks.Outcome = State(state), Mergeable(mergeable), Review(review), Outcome(outcome)
-		p.UpdatedAt, p.ReadAt, p.DetailsAt, p.Checks.ReadAt = at(updatedAt), at(readAt), at(detailsAt), at(checksAt)
+		p.State, p.Mergeable, p.Review = State(state), Mergeable(mergeable), Review(review)
+		p.UpdatedAt, p.ReadAt, p.DetailsAt = at(updatedAt), at(readAt), at(detailsAt)
+		*pull = p
 		return err
 	}, `
-		SELECT p.number, p.title, p.author, p.state, p.draft, p.head_ref, p.head_sha, p.fork, p.base_ref,
-			p.stack, p.stack_position, p.stack_size, p.updated_at, p.gone, p.read_at, p.mergeable, p.review, p.details_at,
-			COALESCE(c.state, ''), COALESCE(c.read_at, 0)
-		FROM `+pullsWithChecks+` WHERE p.repository = $1 `+rest, append([]any{int64(repo)}, args...)...)
+		SELECT number, title, author, state, draft, head_ref, head_sha, fork, base_ref,
+			stack, stack_position, stack_size, updated_at, gone, read_at, mergeable, review, details_at
+		FROM wb.pull_requests WHERE repository = $1 `+rest, append([]any{int64(repo)}, args...)...)
 }
 
-const pullsWithChecks = `wb.pull_requests p
-	LEFT JOIN wb.snapshots c ON c.repository = p.repository AND c.kind = 'checks' AND c.name = p.head_sha`
+// checksByCommit gives the outcome and age of each commit's checks.
+func checksByCommit(ctx context.Context, q store.Querier, repo RepositoryID) (map[string]Checks, error) {
+	checks := map[string]Checks{}
+	var sha, outcome string
+	var readAt int64
+	_, err := collect(ctx, q, func(row store.Row, _ *struct{}) error {
+		err := row.Scan(&sha, &outcome, &readAt)
+		checks[sha] = Checks{Outcome: Outcome(outcome), ReadAt: at(readAt)}
+		return err
+	}, `SELECT name, state, read_at FROM wb.snapshots WHERE repository = $1 AND kind = 'checks'`, int64(repo))
+	return checks, err
+}
 
 // collect scans each row of a query into a new T.
 func collect[T any](ctx context.Context, q store.Querier, scan func(store.Row, *T) error, query string, args ...any) ([]T, error) {
@@ -123,6 +159,9 @@ func collect[T any](ctx context.Context, q store.Querier, scan func(store.Row, *
 	defer rows.Close()
 	var all []T
 	for rows.Next() {
+		if len(all) == cap(all) {
+			all = slices.Grow(all, len(all)) // append grows a long slice by only a quarter
+		}
 		var zero T
 		all = append(all, zero)
 		if err := scan(rows, &all[len(all)-1]); err != nil {

@@ -1,7 +1,9 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strconv"
 	"time"
 
@@ -113,7 +115,7 @@ func (w *write) endListing(ctx context.Context, since int64) ([]refresh.Args, er
 	return absent, err
 }
 
-// An aging read is one that would pass its age limit before the next sweep.
+// aging is something to read again, if it cannot wait for the next sweep.
 type aging struct {
 	args   refresh.Args
 	readAt int64 // zero if it was never read, or is known to be out of date
@@ -123,59 +125,56 @@ type aging struct {
 // signalAging signals a batch each of details, checks and pending checks, the
 // oldest first. A large repository takes several sweeps to go round.
 func (w *write) signalAging(ctx context.Context) error {
-	// readAt is an expression, and only is a further condition.
-	find := func(readAt, only string, argsOf func(number int, sha string) refresh.Args) ([]aging, error) {
-		return collect(ctx, w.tx, func(row store.Row, a *aging) error {
-			var l Listing
-			err := row.Scan(&l.Number, &l.HeadSHA, &l.State, &a.readAt)
-			if a.args, a.limit = argsOf(l.Number, l.HeadSHA), w.config.OpenAge; l.State != Open {
-				a.limit = w.config.ClosedAge
-			}
-			return err
-		}, `
-			SELECT p.number, p.head_sha, p.state, `+readAt+` FROM `+pullsWithChecks+`
-			WHERE p.repository = $1 AND NOT p.gone `+only+`
-				AND ((p.state = 'open' AND `+readAt+` <= $2) OR (p.state <> 'open' AND `+readAt+` <= $3))
-			ORDER BY 4, p.updated_at DESC LIMIT $4`,
-			int64(w.ID), w.dueBefore(w.config.OpenAge), w.dueBefore(w.config.ClosedAge), w.config.Batch)
+	pulls, err := collect(ctx, w.tx, func(row store.Row, p *pullRow) error {
+		return row.Scan(&p.Number, &p.HeadSHA, &p.State, &p.detailsAt, &p.changedAt)
+	}, `
+		SELECT number, head_sha, state, details_at, changed_at FROM wb.pull_requests
+		WHERE repository = $1 AND NOT gone ORDER BY updated_at DESC, number DESC`, int64(w.ID))
+	if err != nil {
+		return err
 	}
-	pull := func(number int, _ string) refresh.Args { return refresh.PRArgs{Repo: w.key(), Number: number} }
-	checks := func(_ int, sha string) refresh.Args { return refresh.ChecksArgs{Repo: w.key(), SHA: sha} }
-	for _, part := range []struct {
-		readAt, only string
-		argsOf       func(int, string) refresh.Args
-	}{
-		{`(CASE WHEN p.details_at < p.changed_at THEN 0 ELSE p.details_at END)`, ``, pull},
-		{`COALESCE(c.read_at, 0)`, ``, checks},
-		{`c.read_at`, `AND c.state = 'pending'`, checks},
-	} {
-		due, err := find(part.readAt, part.only, part.argsOf)
-		if err != nil {
-			return err
+	checks, err := checksByCommit(ctx, w.tx, w.ID)
+	if err != nil {
+		return err
+	}
+	var details, settled, pending []aging
+	for _, p := range pulls {
+		limit := w.config.OpenAge
+		if p.State != Open {
+			limit = w.config.ClosedAge
 		}
-		w.spread(due)
+		if p.detailsAt < p.changedAt {
+			p.detailsAt = 0
+		}
+		details = append(details, aging{refresh.PRArgs{Repo: w.key(), Number: p.Number}, p.detailsAt, limit})
+		commit := aging{refresh.ChecksArgs{Repo: w.key(), SHA: p.HeadSHA}, max(checks[p.HeadSHA].ReadAt.UnixMilli(), 0), limit}
+		if checks[p.HeadSHA].Outcome == Pending {
+			pending = append(pending, commit)
+		} else {
+			settled = append(settled, commit)
+		}
 	}
 	_, rules, err := loadSnapshot[Rules](ctx, w.tx, w.ID, "")
-	if rules.began <= w.dueBefore(w.config.RulesAge) {
-		w.spread([]aging{{refresh.RepoRulesArgs{Repo: w.key()}, rules.began, w.config.RulesAge}})
+	for _, reads := range [][]aging{details, settled, pending, {{refresh.RepoRulesArgs{Repo: w.key()}, rules.began, w.config.RulesAge}}} {
+		w.signalOldest(reads)
 	}
 	return err
 }
 
-// dueBefore is the latest read that cannot wait for the next sweep.
-func (w *write) dueBefore(limit time.Duration) int64 {
-	return w.now - (limit - w.config.OpenAge).Milliseconds()
-}
-
-// spread signals reads over an eighth of OpenAge, to stay clear of the limit on
-// requests a minute. Each has the end of its age limit as its deadline.
-func (w *write) spread(due []aging) {
+// signalOldest spreads its signals over an eighth of OpenAge, to stay clear of the
+// limit on requests a minute. Each has the end of its age limit as its deadline.
+func (w *write) signalOldest(reads []aging) {
+	left := func(a aging) time.Duration { return a.limit - time.Duration(w.now-a.readAt)*time.Millisecond }
+	// A read from the future was made before the clock was set back.
+	reads = slices.DeleteFunc(reads, func(a aging) bool { return left(a) > w.config.OpenAge && a.readAt <= w.now })
+	slices.SortStableFunc(reads, func(a, b aging) int { return cmp.Compare(a.readAt, b.readAt) })
+	reads = reads[:min(len(reads), w.config.Batch)]
 	now := time.Now()
-	for i, a := range due {
+	for i, a := range reads {
 		s := a.args.Signal().On(engine.QueueSweep)
-		s.ScheduledAt = now.Add(w.config.OpenAge / 8 * time.Duration(i) / time.Duration(len(due)))
+		s.ScheduledAt = now.Add(w.config.OpenAge / 8 * time.Duration(i) / time.Duration(len(reads)))
 		if s.Deadline = now.Add(a.limit); a.readAt != 0 {
-			s.Deadline = s.Deadline.Add(-time.Duration(w.now-a.readAt) * time.Millisecond)
+			s.Deadline = now.Add(left(a))
 		}
 		w.run.Signal(s)
 	}

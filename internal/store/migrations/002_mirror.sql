@@ -46,7 +46,6 @@ CREATE TABLE wb.pull_requests (
     PRIMARY KEY (repository, number)
 );
 
-CREATE INDEX wb_pull_requests_head ON wb.pull_requests (repository, head_sha);
 CREATE INDEX wb_pull_requests_stack ON wb.pull_requests (repository, stack) WHERE stack <> 0;
 
 -- What is read and replaced whole: a commit's checks, a stack, a repository's
