@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,7 +71,7 @@ func (a *app) landPulls(ctx context.Context, command string, pulls landing.PullO
 	case errors.Is(err, landing.ErrSeveralTargets):
 		return fail(codeUsage, err)
 	case err != nil:
-		return waitFailure(err)
+		return waitFailure(cmp.Or(context.Cause(preparing), err))
 	}
 	follower.target = destinationName(queue.Info())
 	own, err := queue.Submit(ctx, requests)
