@@ -23,11 +23,12 @@ import (
 	"github.com/wb-local/wb-local/internal/webhook"
 )
 
+const deliveriesPerSecond unit = "deliveries/s"
+
 const (
-	deliveriesPerSecond unit = "deliveries/s"
-	webhookSecret            = "bench"
-	senders                  = 16
-	busyPulls                = 200
+	webhookSecret = "bench"
+	senders       = 16
+	busyPulls     = 200
 )
 
 // The yardstick is the floor: it checks the signature and stores the delivery's

@@ -44,7 +44,7 @@ type Config struct {
 	// Observers are told of attempts and missed deadlines, in order.
 	Observers []Observer
 
-	// Logger gets failures, missed deadlines and River's own log. Nil discards.
+	// Logger gets failures, missed deadlines and River's warnings. Nil discards.
 	Logger *slog.Logger
 
 	// Now gives the times that observers see and that deadlines are held

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 
@@ -116,7 +117,7 @@ func (e *Engine[Tx]) River() (*river.Client[Tx], error) {
 func (e *Engine[Tx]) riverConfig() *river.Config {
 	return &river.Config{
 		Schema:  e.driver.River().Schema,
-		Logger:  e.config.Logger,
+		Logger:  slog.New(warningsOnly{e.config.Logger.Handler()}),
 		Plugins: e.config.Plugins,
 		// A longer cooldown caps a queue's throughput, and makes an inserting
 		// client drop notifications.
@@ -131,4 +132,11 @@ func (e *Engine[Tx]) wake(queues []Queue) {
 			w.wake(queue)
 		}
 	}
+}
+
+// warningsOnly leaves out River's routine reports, which come every few seconds.
+type warningsOnly struct{ slog.Handler }
+
+func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
 }

@@ -17,7 +17,7 @@ import (
 // The exit codes that a shell gives.
 var (
 	codeCannotRun = code{"cannot_run", 126}
-	codeNotFound  = code{"not_found", 127}
+	codeNotFound  = code{"no_such_command", 127}
 )
 
 func newLaneRunCommand(f *laneFlags) *cobra.Command {
