@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/wb-local/wb-local/internal/git"
-	"github.com/wb-local/wb-local/internal/landing/gate"
+	"github.com/wb-local/wb-local/internal/github/gate"
 	"github.com/wb-local/wb-local/internal/landing/pulls"
 )
 

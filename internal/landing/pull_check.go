@@ -10,7 +10,7 @@ import (
 
 	"github.com/wb-local/wb-local/internal/check"
 	"github.com/wb-local/wb-local/internal/git"
-	"github.com/wb-local/wb-local/internal/landing/gate"
+	"github.com/wb-local/wb-local/internal/github/gate"
 )
 
 // check waits for GitHub's checks on the head, puts them in the receipt, and fails unless they pass.

@@ -133,7 +133,7 @@ func (c *cursor) saveOpen(ctx context.Context, w *write, open []Listing, more bo
 	}
 	added, err := w.saveListings(ctx, open)
 	c.PassAdded += added
-	c.Listed = max(c.Listed, (c.Page-1)*perPage+len(open))
+	c.Listed = max(c.Listed, (c.Page-1)*github.PageSize+len(open))
 	if c.Page > 1 && c.PassAdded > 0 {
 		c.turn(more, PhaseOpen)
 	} else {
@@ -206,7 +206,7 @@ func (m *Mirror) backfillInstallationPage(ctx context.Context, r *run, args refr
 	if !m.client.IsApp() || args.InstallationID != m.client.InstallationID {
 		return nil // our token could list only our own installation
 	}
-	options := pageOf(args.Page)
+	options := github.Page(args.Page)
 	list, response, err := m.client.API.Apps.ListRepos(ctx, &options)
 	if err != nil {
 		return err
@@ -221,7 +221,7 @@ func (m *Mirror) backfillInstallationPage(ctx context.Context, r *run, args refr
 			r.Signal(m.firstPage(repo).On(engine.QueueSweep))
 		}
 	}
-	if mayContinue(len(list.Repositories), response) {
+	if github.MayContinue(response) {
 		args.Page++
 		r.Signal(args.Signal().On(engine.QueueSweep))
 	}

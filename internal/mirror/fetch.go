@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 
-	gogithub "github.com/google/go-github/v93/github"
-
 	"github.com/wb-local/wb-local/engine"
 	"github.com/wb-local/wb-local/internal/github"
 )
@@ -39,36 +37,4 @@ func metered[A any](handle func(context.Context, *run, A) error) func(context.Co
 		}
 		return github.Explain(err)
 	}
-}
-
-const perPage = 100
-
-func pageOf(page int) gogithub.ListOptions {
-	return gogithub.ListOptions{Page: page, PerPage: perPage}
-}
-
-// mayContinue reports whether to ask for the next page. A full last page keeps
-// its ETag when another appears after it, so its stored Link header proves nothing.
-func mayContinue(items int, response *gogithub.Response) bool {
-	return response.NextPage != 0 || items == perPage
-}
-
-// everyPage joins the pages of a list.
-func everyPage[T any](ctx context.Context, list func(ctx context.Context, page int) (items []T, more bool, err error)) ([]T, error) {
-	var all []T
-	for page := 1; ; page++ {
-		items, more, err := list(ctx, page)
-		if all = append(all, items...); err != nil || !more {
-			return all, err
-		}
-	}
-}
-
-// allPages is everyPage for a call of go-github's.
-func allPages[T any](ctx context.Context, list func(*gogithub.ListOptions) ([]T, *gogithub.Response, error)) ([]T, error) {
-	return everyPage(ctx, func(_ context.Context, page int) ([]T, bool, error) {
-		options := pageOf(page)
-		items, response, err := list(&options)
-		return items, err == nil && mayContinue(len(items), response), err
-	})
 }

@@ -87,8 +87,8 @@ func (v *visit) fetchPull(ctx context.Context, number int) (pullRead, error) {
 			read.details.mergeable = MergesCleanly
 		}
 	}
-	reviews, err := allPages(ctx, func(page *gogithub.ListOptions) ([]*gogithub.PullRequestReview, *gogithub.Response, error) {
-		return v.client.API.PullRequests.ListReviews(ctx, v.owner, v.name, number, page)
+	reviews, err := github.AllPages(ctx, func(page gogithub.ListOptions) ([]*gogithub.PullRequestReview, *gogithub.Response, error) {
+		return v.client.API.PullRequests.ListReviews(ctx, v.owner, v.name, number, &page)
 	})
 	read.details.review = reviewOf(reviews)
 	return read, err
@@ -96,7 +96,7 @@ func (v *visit) fetchPull(ctx context.Context, number int) (pullRead, error) {
 
 // listPulls fetches one page, and reports whether another may follow.
 func (v *visit) listPulls(ctx context.Context, options gogithub.PullRequestListOptions, page int) ([]Listing, bool, error) {
-	options.ListOptions = pageOf(page)
+	options.ListOptions = github.Page(page)
 	pulls, response, err := v.client.API.PullRequests.List(ctx, v.owner, v.name, &options)
 	if err != nil {
 		return nil, false, err
@@ -105,7 +105,7 @@ func (v *visit) listPulls(ctx context.Context, options gogithub.PullRequestListO
 	for i, pull := range pulls {
 		listings[i] = listingOf(pull)
 	}
-	return listings, mayContinue(len(pulls), response), nil
+	return listings, github.MayContinue(response), nil
 }
 
 // Oldest first, so that a new pull request changes only the last page and the

@@ -8,6 +8,7 @@ import (
 
 	"github.com/wb-local/wb-local/engine"
 	"github.com/wb-local/wb-local/engine/refresh"
+	"github.com/wb-local/wb-local/internal/github"
 	"github.com/wb-local/wb-local/internal/store"
 )
 
@@ -58,7 +59,7 @@ func moved(from, to Listing) bool {
 // saveListings stores what lists gave, and counts the pull requests that are new
 // to the mirror. It signals no details: the caller picks those it can afford.
 func (w *write) saveListings(ctx context.Context, listings []Listing) (added int, err error) {
-	for page := range slices.Chunk(listings, perPage) {
+	for page := range slices.Chunk(listings, github.PageSize) {
 		numbers := make([]int64, len(page))
 		for i, l := range page {
 			numbers[i] = int64(l.Number)

@@ -2,14 +2,7 @@ package mirror
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
-	"strings"
-
-	gogithub "github.com/google/go-github/v93/github"
 
 	"github.com/wb-local/wb-local/engine/refresh"
 	"github.com/wb-local/wb-local/internal/github"
@@ -69,27 +62,21 @@ func (w *write) saveRepository(ctx context.Context) error {
 	return nil
 }
 
-// fetchBranch gives nil for a default branch that has no commit yet. It does
-// without go-github's GetBranch, which loses the status of an error.
-func (v *visit) fetchBranch(ctx context.Context) (*gogithub.Branch, error) {
-	path := fmt.Sprintf("repos/%s/%s/branches/%s", v.owner, v.name, url.PathEscape(v.DefaultBranch))
-	request, err := v.client.API.NewRequest(ctx, http.MethodGet, path, nil)
-	if err != nil {
-		return nil, err
-	}
-	var branch *gogithub.Branch
-	if _, err = v.client.API.Do(request, &branch); github.IsNotFound(err) {
-		return nil, nil
+// fetchBranch gives no tip for a default branch that has no commit yet.
+func (v *visit) fetchBranch(ctx context.Context) (github.Branch, error) {
+	branch, err := v.reader().Branch(ctx, v.DefaultBranch)
+	if github.IsNotFound(err) {
+		return github.Branch{Name: v.DefaultBranch}, nil
 	}
 	return branch, err
 }
 
 func (v *visit) fetchHead(ctx context.Context) (*branchHead, error) {
 	branch, err := v.fetchBranch(ctx)
-	if branch == nil {
+	if err != nil || branch.Tip == "" {
 		return nil, err
 	}
-	return &branchHead{branch.GetCommit().GetSHA()}, err
+	return &branchHead{branch.Tip}, nil
 }
 
 func (w *write) saveHead(ctx context.Context, head *branchHead) error {
@@ -97,7 +84,6 @@ func (w *write) saveHead(ctx context.Context, head *branchHead) error {
 	return err
 }
 
-// refreshRules reads both systems of rules, since neither shows the other.
 func (m *Mirror) refreshRules(ctx context.Context, r *run, args refresh.RepoRulesArgs) error {
 	v, err := m.revisit(ctx, args.Repo)
 	if err != nil {
@@ -106,42 +92,21 @@ func (m *Mirror) refreshRules(ctx context.Context, r *run, args refresh.RepoRule
 	if v.Gone {
 		return v.commit(ctx, r, nothingMore)
 	}
-	rules := Rules{Branch: v.DefaultBranch}
-	for page := 1; page != 0; {
-		options := pageOf(page)
-		active, response, err := v.client.API.Repositories.ListRulesForBranch(ctx, v.owner, v.name, v.DefaultBranch, &options)
-		if hasNoRulesets(err) {
-			break
-		} else if err != nil {
-			return err
-		}
-		rules.MergeQueue = rules.MergeQueue || len(active.MergeQueue) > 0
-		for _, rule := range active.RequiredStatusChecks {
-			for _, check := range rule.Parameters.RequiredStatusChecks {
-				rules.RequiredChecks = append(rules.RequiredChecks, check.Context)
-			}
-		}
-		page = response.NextPage
-	}
 	branch, err := v.fetchBranch(ctx)
 	if err != nil {
 		return err
 	}
-	classic := branch.GetProtection().GetRequiredStatusChecks()
-	rules.RequiredChecks = append(rules.RequiredChecks, classic.GetContexts()...)
-	for _, check := range classic.GetChecks() {
-		rules.RequiredChecks = append(rules.RequiredChecks, check.Context)
+	active, err := v.reader().Rules(ctx, branch)
+	if err != nil {
+		return err
+	}
+	rules := Rules{Branch: branch.Name, MergeQueue: active.MergeQueue}
+	for _, check := range active.Required {
+		rules.RequiredChecks = append(rules.RequiredChecks, check.Name)
 	}
 	rules.RequiredChecks = slices.Compact(slices.Sorted(slices.Values(rules.RequiredChecks)))
 	return v.commit(ctx, r, func(ctx context.Context, w *write) error {
 		_, _, err := saveSnapshot(ctx, w, "", &rules, refresh.RepoRulesArgs{Repo: w.key()})
 		return err
 	})
-}
-
-// hasNoRulesets matches the refusal that a free plan's private repository gets.
-// Any other error leaves the rules unknown, which is not the same as none.
-func hasNoRulesets(err error) bool {
-	var refusal *gogithub.ErrorResponse
-	return errors.As(err, &refusal) && github.Status(err) == http.StatusForbidden && strings.Contains(refusal.Message, "Upgrade to GitHub")
 }

@@ -33,7 +33,7 @@ func (m *Mirror) refreshStack(ctx context.Context, r *run, args refresh.StackArg
 // listStacks fetches one page, and reports whether another may follow.
 func (v *visit) listStacks(ctx context.Context, page int) ([]Stack, bool, error) {
 	answers, response, err := v.client.API.PullRequests.ListStacks(ctx, v.owner, v.name,
-		&gogithub.PullRequestListStacksOptions{ListOptions: pageOf(page)})
+		&gogithub.PullRequestListStacksOptions{ListOptions: github.Page(page)})
 	if github.IsNotFound(err) {
 		return nil, false, nil // stacks are off, or the server predates them
 	}
@@ -47,7 +47,7 @@ func (v *visit) listStacks(ctx context.Context, page int) ([]Stack, bool, error)
 			stacks[i].Members = append(stacks[i].Members, member.Number)
 		}
 	}
-	return stacks, mayContinue(len(answers), response), nil
+	return stacks, github.MayContinue(response), nil
 }
 
 func (w *write) saveStacks(ctx context.Context, stacks []Stack) error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/wb-local/wb-local/engine"
 	"github.com/wb-local/wb-local/engine/refresh"
+	"github.com/wb-local/wb-local/internal/github"
 	"github.com/wb-local/wb-local/internal/store"
 )
 
@@ -36,7 +37,7 @@ func (m *Mirror) sweep(ctx context.Context, r *run, repo refresh.Repo) error {
 	if err != nil {
 		return err
 	}
-	open, err := everyPage(ctx, v.listOpen)
+	open, err := github.EveryPage(ctx, v.listOpen)
 	if err != nil {
 		return err
 	}
@@ -44,7 +45,7 @@ func (m *Mirror) sweep(ctx context.Context, r *run, repo refresh.Repo) error {
 	if err != nil {
 		return err
 	}
-	stacks, err := everyPage(ctx, v.listStacks)
+	stacks, err := github.EveryPage(ctx, v.listStacks)
 	if err != nil {
 		return err
 	}
@@ -79,7 +80,7 @@ func (v *visit) listNewlyClosed(ctx context.Context) ([]Listing, error) {
 		return nil, err
 	}
 	since := at(listedAt).Add(-time.Minute) // GitHub's clock is not ours
-	return everyPage(ctx, func(ctx context.Context, page int) ([]Listing, bool, error) {
+	return github.EveryPage(ctx, func(ctx context.Context, page int) ([]Listing, bool, error) {
 		closed, more, err := v.listClosed(ctx, page)
 		return closed, more && listedAt != 0 && page < closedPages && len(closed) > 0 && closed[len(closed)-1].UpdatedAt.After(since), err
 	})

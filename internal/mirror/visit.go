@@ -22,6 +22,10 @@ type visit struct {
 	fetched     bool         // Repository is GitHub's answer, and the commit stores it
 }
 
+func (v *visit) reader() github.Reader {
+	return v.client.Reader(github.Name{Owner: v.owner, Repo: v.name})
+}
+
 // errNoRepository means that neither GitHub nor the mirror knows a name, which
 // leaves a run nothing to do.
 var errNoRepository = errors.New("not found, or no access")

@@ -43,7 +43,7 @@ func (r *Repo) Update(ctx context.Context, p Pull) error {
 	switch _, accepted := errors.AsType[*gogithub.AcceptedError](err); {
 	case accepted:
 		return nil
-	case says(err, "conflict"):
+	case github.Says(err, "conflict"):
 		return ErrConflict
 	case github.Status(err) == http.StatusUnprocessableEntity:
 		return &RefusedError{Err: err, Passing: true}
@@ -81,7 +81,7 @@ func mergeFailure(err error) error {
 		return err
 	}
 	_, limited := github.LimitedUntil(err)
-	return &RefusedError{Err: err, Passing: limited || github.Status(err) == http.StatusConflict || says(err, "base branch was modified")}
+	return &RefusedError{Err: err, Passing: limited || github.Status(err) == http.StatusConflict || github.Says(err, "base branch was modified")}
 }
 
 // mergeAsync is the only way to merge a member of a stack. It joins a request that is already pending.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"net/http"
 	"time"
 
@@ -16,10 +15,7 @@ import (
 	"github.com/wb-local/wb-local/internal/settings"
 )
 
-const (
-	maxRetries = 6
-	pageSize   = 100
-)
+const maxRetries = 6
 
 // A RepoID names a repository whatever it is called: HOST/NUMBER.
 type RepoID string
@@ -34,6 +30,7 @@ type Repo struct {
 	Methods []settings.Strategy // that it allows
 
 	api               *gogithub.Client
+	reader            github.Reader
 	host, owner, name string
 	retry             time.Duration
 	pause             Pause
@@ -50,7 +47,8 @@ func Open(ctx context.Context, client *github.Client, name github.Name, retry ti
 	}
 	r.owner, r.name = found.GetOwner().GetLogin(), found.GetName()
 	r.ID = RepoID(fmt.Sprintf("%s/%d", r.host, found.GetID()))
-	r.Address = r.AddressAs(github.Name{Owner: r.owner, Repo: r.name})
+	name = github.Name{Owner: r.owner, Repo: r.name}
+	r.Address, r.reader = r.AddressAs(name), client.Reader(name)
 	allow := func(method settings.Strategy, allowed *bool) {
 		if allowed == nil || *allowed { // not every token is told
 			r.Methods = append(r.Methods, method)
@@ -77,10 +75,18 @@ func outage(err error) bool {
 	return unreachable || github.Status(err) >= http.StatusInternalServerError
 }
 
-// read makes a request that can safely be repeated, again after each rate limit or outage.
+// read is [retried] for a call of go-github's.
 func read[T any](ctx context.Context, r *Repo, request func() (T, *gogithub.Response, error)) (T, error) {
-	for retries := 0; ; retries++ {
+	return retried(ctx, r, func() (T, error) {
 		answer, _, err := request()
+		return answer, err
+	})
+}
+
+// retried makes requests that can safely be repeated, again after each rate limit or outage.
+func retried[T any](ctx context.Context, r *Repo, request func() (T, error)) (T, error) {
+	for retries := 0; ; retries++ {
+		answer, err := request()
 		switch until, limited := github.LimitedUntil(err); {
 		case retries == maxRetries || !limited && !outage(err):
 			return answer, github.Explain(err)
@@ -93,17 +99,4 @@ func read[T any](ctx context.Context, r *Repo, request func() (T, *gogithub.Resp
 			return answer, err
 		}
 	}
-}
-
-// readAll is read for every page of a list.
-func readAll[T any](ctx context.Context, r *Repo, list func(gogithub.ListOptions) iter.Seq2[T, error]) ([]T, error) {
-	return read(ctx, r, func() (all []T, _ *gogithub.Response, _ error) {
-		for item, err := range list(gogithub.ListOptions{PerPage: pageSize}) {
-			if err != nil {
-				return nil, nil, err
-			}
-			all = append(all, item)
-		}
-		return all, nil, nil
-	})
 }
