@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 
 	gogithub "github.com/google/go-github/v93/github"
 
@@ -20,7 +22,7 @@ type Report struct {
 
 // Report reads a commit's statuses and check runs, and the workflows behind the runs.
 func (r Reader) Report(ctx context.Context, sha string) (Report, error) {
-	return r.report(ctx, sha, func(runs []*gogithub.CheckRun) bool { return len(runs) > 0 })
+	return r.report(ctx, sha, func([]*gogithub.CheckRun) bool { return true })
 }
 
 // Results is a cheaper [Reader.Report]. It asks for workflows only where a name
@@ -68,12 +70,21 @@ func (r Reader) report(ctx context.Context, sha string, needsWorkflows func([]*g
 			URL: run.GetHTMLURL(), ID: run.GetID(), App: gate.AppID(run.GetApp().GetID()), Workflow: known.of(run),
 		})
 	}
+	// A workflow that cannot start reports no check run, which must not pass for silence.
+	for _, id := range slices.Sorted(maps.Keys(known.latest)) {
+		w := known.latest[id]
+		hasRuns := slices.ContainsFunc(runs, func(run *gogithub.CheckRun) bool { return run.GetCheckSuite().GetID() == w.GetCheckSuiteID() })
+		if !hasRuns && gate.RunState(w.GetStatus(), w.GetConclusion()) == gate.Failed {
+			report.Results = append(report.Results, gate.Result{Name: w.GetName(), State: gate.Failed, Detail: w.GetConclusion(), URL: w.GetHTMLURL()})
+		}
+	}
 	return report, nil
 }
 
 // workflows are those that ran on one commit.
 type workflows struct {
 	bySuite    map[int64]int64
+	latest     map[int64]*gogithub.WorkflowRun // by workflow
 	unfinished []string
 	hidden     bool // the token may not see them
 }
@@ -86,9 +97,12 @@ func (r Reader) workflows(ctx context.Context, sha string) (workflows, error) {
 	if IsNotFound(err) || Status(err) == http.StatusForbidden {
 		return workflows{hidden: true}, nil
 	}
-	known := workflows{bySuite: map[int64]int64{}}
+	known := workflows{bySuite: map[int64]int64{}, latest: map[int64]*gogithub.WorkflowRun{}}
 	for _, run := range runs {
 		known.bySuite[run.GetCheckSuiteID()] = run.GetWorkflowID()
+		if run.GetID() >= known.latest[run.GetWorkflowID()].GetID() {
+			known.latest[run.GetWorkflowID()] = run
+		}
 		if run.GetStatus() != "completed" {
 			known.unfinished = append(known.unfinished, run.GetName())
 		}

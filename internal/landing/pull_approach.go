@@ -31,7 +31,7 @@ func (a *approach) ready(ctx context.Context) (merge pulls.Merge, err error) {
 	}
 	target, head, tip := a.destination.Target, a.pull.Head, a.base.Tip
 	a.entry.Receipt.Onto, a.entry.Receipt.Checks = tip, nil
-	rules, err := a.pullRules(ctx, a.repo, tip, a.entry.Terms)
+	rules, err := a.pullRules(ctx, a.repo, tip, head, a.entry.Terms)
 	if err != nil {
 		return merge, err
 	}

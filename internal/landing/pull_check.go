@@ -15,6 +15,11 @@ import (
 
 // check waits for GitHub's checks on the head, puts them in the receipt, and fails unless they pass.
 func (a *approach) check(ctx context.Context, head git.Commit) error {
+	if file, err := a.repo.Settings(ctx, head.ID); err != nil {
+		return err
+	} else if invalid := newRules(file, a.entry.Terms).invalid; invalid != nil {
+		return endf(Failed, "%s", invalid)
+	}
 	if len(a.base.Required) == 0 && head.ID != a.entry.Commit {
 		// A new head's checks appear one by one, and the queued commit's say which to wait for.
 		queued, err := a.repo.Report(ctx, a.entry.Commit)

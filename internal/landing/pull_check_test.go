@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	fake "github.com/wb-local/wb-local/internal/github/fakegithub"
+	"github.com/wb-local/wb-local/internal/settings"
 )
 
 func TestPullChecks(t *testing.T) {
@@ -128,6 +129,51 @@ func TestPullChecks(t *testing.T) {
 			b.green()
 			b.hub.Fail(fake.GetStatus, fake.Always, fake.BadGateway())
 			b.ends(Blocked, "502")
+		},
+	})
+}
+
+func TestPullChecksThatAreEasyToMiss(t *testing.T) {
+	workflow := func(b *hubBench, status, conclusion string) {
+		b.repo.Status(b.pull.Head(), "cla", "success")
+		b.hub.Intercept(fake.ListWorkflowRuns, fake.Always, func(w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
+			if r.FormValue("head_sha") != b.pull.Head() {
+				next(w, r)
+				return
+			}
+			fmt.Fprintf(w, `{"total_count": 1, "workflow_runs": [{"id": 1, "workflow_id": 1, "name": "tests", "status": %q, "conclusion": %q}]}`, status, conclusion)
+		})
+	}
+	onHub(t, map[string]func(*testing.T, *hubBench){
+		"a workflow that could not start": func(t *testing.T, b *hubBench) {
+			workflow(b, "completed", "startup_failure")
+			b.ends(Failed, "tests (startup_failure)")
+		},
+		"a workflow with no job yet": func(t *testing.T, b *hubBench) {
+			workflow(b, "queued", "")
+			b.terms.CheckTimeout = brief
+			b.ends(Failed, "for tests")
+		},
+		"a check that fails between two merge calls": func(t *testing.T, b *hubBench) {
+			b.repo.Status(b.pull.Head(), "ci", "success")
+			b.hub.Intercept(fake.Merge, 1, func(w http.ResponseWriter, _ *http.Request, _ http.HandlerFunc) {
+				b.repo.Status(b.pull.Head(), "ci", "failure")
+				w.WriteHeader(http.StatusBadGateway)
+			})
+			b.ends(Failed, "ci (failure)")
+		},
+		"invalid settings": func(t *testing.T, b *hubBench) {
+			b.green()
+			b.pull.Push(fake.Files{".wb-local.toml": "[[["})
+			b.ends(Failed, "line 1")
+		},
+		"invalid settings on the tip": func(t *testing.T, b *hubBench) {
+			b.green()
+			b.repo.Push("main", fake.Files{".wb-local.toml": `batch = "x"`})
+			_, err := b.prepare(b.pull)
+			require.ErrorAs(t, err, new(*settings.Error))
+			b.pull = b.repo.Propose("mend", fake.Files{".wb-local.toml": "batch = 1"})
+			b.lands()
 		},
 	})
 }

@@ -59,7 +59,7 @@ func (q *Queue) pullRequests(ctx context.Context, repo *pulls.Repo, found []pull
 	if err != nil {
 		return nil, err
 	}
-	if _, err := q.pullRules(ctx, repo, base.Tip, common.Terms); err != nil {
+	if _, err := q.pullRules(ctx, repo, base.Tip, found[0].Head, common.Terms); err != nil {
 		return nil, err
 	}
 	open, err := q.openEntries(ctx, q.store)
@@ -106,13 +106,22 @@ func requireReport(ctx context.Context, repo *pulls.Repo, p pulls.Pull, queued g
 	return err
 }
 
-// pullRules are the tip's settings under an entry's terms, with a strategy that GitHub allows.
-func (q *Queue) pullRules(ctx context.Context, repo *pulls.Repo, tip git.ObjectID, terms Terms) (rules, error) {
+// pullRules are the tip's settings under an entry's terms, with a strategy that
+// GitHub allows. Where the tip's are invalid, only a head that mends them has any.
+func (q *Queue) pullRules(ctx context.Context, repo *pulls.Repo, tip, head git.ObjectID, terms Terms) (rules, error) {
 	file, err := repo.Settings(ctx, tip)
 	if err != nil {
 		return rules{}, err
 	}
 	r := newRules(file, terms)
+	if invalid := r.invalid; invalid != nil {
+		if file, err = repo.Settings(ctx, head); err != nil {
+			return r, err
+		}
+		if r = newRules(file, terms); r.invalid != nil || file == nil {
+			return r, invalid
+		}
+	}
 	if !slices.Contains(repo.Methods, r.Strategy) {
 		if terms.Strategy != "" || r.Strategy != settings.Default().Strategy || len(repo.Methods) == 0 {
 			return r, &settings.Error{Problem: fmt.Sprintf("the repository does not allow the strategy %q; it allows %q", r.Strategy, repo.Methods)}

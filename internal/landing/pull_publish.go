@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/wb-local/wb-local/internal/git"
+	"github.com/wb-local/wb-local/internal/github/gate"
 	"github.com/wb-local/wb-local/internal/landing/pulls"
 	"github.com/wb-local/wb-local/internal/store"
 )
@@ -140,6 +141,7 @@ type delivery struct {
 func (d *delivery) run(ctx, patient context.Context) (git.ObjectID, error) {
 	var failure error
 	for calls := 0; ; calls++ {
+		repeated := calls > 0 || d.inDoubt
 		landed, err := d.search(ctx)
 		refusal, refused := errors.AsType[*pulls.RefusedError](failure)
 		switch {
@@ -147,6 +149,11 @@ func (d *delivery) run(ctx, patient context.Context) (git.ObjectID, error) {
 			return landed, err
 		case refused && !refusal.Passing, calls == maxMergeCalls:
 			return "", fmt.Errorf("GitHub did not merge it: %w", failure)
+		}
+		if repeated {
+			if err := d.requireStillGreen(ctx); err != nil {
+				return "", err
+			}
 		}
 		landed, failure = d.repo.Merge(patient, d.merge)
 		if d.inDoubt = !is[*pulls.RefusedError](failure); failure == nil || errors.Is(failure, pulls.ErrPending) {
@@ -156,6 +163,35 @@ func (d *delivery) run(ctx, patient context.Context) (git.ObjectID, error) {
 			return "", err
 		}
 	}
+}
+
+// requireStillGreen precedes a repeated call: a check may have been run again,
+// or a rule added, and after a kill the verdict can be days old.
+func (d *delivery) requireStillGreen(ctx context.Context) error {
+	p, err := d.repo.Pull(ctx, d.merge.Number)
+	if err != nil {
+		return err
+	}
+	base, err := d.repo.Base(ctx, d.merge.Base)
+	if err != nil {
+		return err
+	}
+	tree, err := d.repo.Tree(ctx, d.merge.Head)
+	if err != nil {
+		return err
+	}
+	report, err := d.repo.ReportOn(ctx, p, tree)
+	if err != nil {
+		return err
+	}
+	required, unfinished := base.Required, false
+	if len(required) == 0 {
+		required, unfinished = gate.Expect(nil, report.Results), len(report.Unfinished) > 0
+	}
+	if unfinished || base.MergeQueue || gate.Judge(required, report.Results).State() != gate.Passed {
+		return errStartOver
+	}
+	return nil
 }
 
 // search returns the commit if the merge has happened. If it has not, the doubt

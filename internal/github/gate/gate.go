@@ -73,10 +73,11 @@ func Latest(results []Result) []Result {
 	})
 }
 
-// Prefer returns the head's results, with those of GitHub's trial merge in place of their namesakes.
+// Prefer returns the head's results, with those of GitHub's trial merge in place of
+// their namesakes from the same sender.
 func Prefer(trial, head []Result) []Result {
 	return slices.Concat(trial, slices.DeleteFunc(slices.Clone(head), func(h Result) bool {
-		return slices.ContainsFunc(trial, func(r Result) bool { return r.Name == h.Name })
+		return slices.ContainsFunc(trial, func(r Result) bool { return r.Name == h.Name && r.App == h.App })
 	}))
 }
 

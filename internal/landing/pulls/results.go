@@ -20,12 +20,13 @@ func (r *Repo) ReportOn(ctx context.Context, p Pull, tree git.ObjectID) (github.
 		return report, err
 	}
 	trial, err := r.Report(ctx, p.MergeCommit)
-	if err != nil || len(trial.Results) == 0 {
+	if err != nil || len(trial.Results)+len(trial.Unfinished) == 0 {
 		return report, err
 	}
 	trialTree, err := r.Tree(ctx, p.MergeCommit)
 	if trialTree == tree {
 		report.Results = gate.Prefer(trial.Results, report.Results)
+		report.Unfinished = append(report.Unfinished, trial.Unfinished...)
 	}
 	return report, err
 }
