@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -58,9 +59,10 @@ func (l keyList) each(visit func(key string) error) error {
 
 func scanKeys(input io.Reader, visit func(line int, key string) error) error {
 	lines := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
+	lines.Split(scanLines)
 	line := 1
 	for ; lines.Scan(); line++ {
-		if key := lines.Text(); strings.TrimSpace(key) != "" {
+		if key := strings.TrimSpace(lines.Text()); key != "" {
 			if err := visit(line, key); err != nil {
 				return err
 			}
@@ -70,4 +72,12 @@ func scanKeys(input io.Reader, visit func(line int, key string) error) error {
 		return usagef("line %d of stdin is over the limit of %d bytes for a key; put one key on each line", line, engine.MaxKeyBytes)
 	}
 	return lines.Err()
+}
+
+// scanLines is bufio.ScanLines, with a lone CR ending a line too.
+func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && i+1 < len(data) && data[i] == '\r' && data[i+1] != '\n' {
+		return i + 1, data[:i], nil
+	}
+	return bufio.ScanLines(data, atEOF)
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/wb-local/wb-local/internal/display"
 )
 
 // run runs one command line, and returns its exit code.
@@ -85,6 +87,9 @@ func (a *app) start(cmd *cobra.Command, _ []string) error {
 	}
 	a.db = cmp.Or(a.db, os.Getenv("WB_LOCAL_DB"))
 	a.session = cmp.Or(a.session, os.Getenv("WB_LOCAL_SESSION"))
+	if a.json {
+		a.stdout = display.JSON(a.stdout)
+	}
 	a.started = true
 	return nil
 }

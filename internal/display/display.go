@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"unicode"
 )
 
 // Line returns text for use within one line. Control characters, line breaks
@@ -21,7 +20,7 @@ func Block(text string) string { return escape(strings.ReplaceAll(text, "\r\n", 
 func escape(text, keep string) string {
 	var safe strings.Builder
 	for _, r := range text {
-		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) && !strings.ContainsRune(keep, r) {
+		if controls(r) && !strings.ContainsRune(keep, r) {
 			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			safe.WriteRune(r)

@@ -6,11 +6,15 @@ import (
 	"strings"
 )
 
+const maxFile = 1 << 20
+
 // ReadFile returns the file at path in a commit or tree, following symbolic
-// links inside it, and reports whether there is one.
+// links inside it, and reports whether there is one. It is for small files, and
+// cuts any other short at maxFile.
 func (r *Repo) ReadFile(ctx context.Context, id ObjectID, path string) (content []byte, found bool, err error) {
-	out, err := r.shared.withStdin(fmt.Sprintf("%s:%s\n", id, path)).
-		run(ctx, "cat-file", "--batch=%(objecttype)", "--follow-symlinks")
+	git := r.shared.withStdin(fmt.Sprintf("%s:%s\n", id, path))
+	git.limit = maxFile
+	out, err := git.run(ctx, "cat-file", "--batch=%(objecttype)", "--follow-symlinks")
 	header, body, _ := strings.Cut(out, "\n")
 	if err != nil || header != "blob" {
 		return nil, false, err

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -26,6 +27,7 @@ type command struct {
 	dir     string
 	options []string // before the subcommand
 	env     []string
+	limit   int // if not zero, git is stopped once it has printed this much
 	stdin   string
 	hooks   bool     // off for bookkeeping, which a hook could veto
 	lock    *os.File // inherited, so it stays held if git outlives this process
@@ -69,10 +71,14 @@ func (c command) run(ctx context.Context, args ...string) (string, error) {
 	if c.stdin != "" {
 		cmd.Stdin = strings.NewReader(c.stdin)
 	}
+	if c.limit > 0 {
+		cmd.Stdout = limited{&stdout, c.limit}
+	}
 	err := cmd.Run()
 	var exit *exec.ExitError
 	switch {
-	case err == nil:
+	case err == nil, c.limit > 0 && stdout.Len() >= c.limit:
+		err = nil
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
 	case errors.As(err, &exit):
@@ -81,6 +87,19 @@ func (c command) run(ctx context.Context, args ...string) (string, error) {
 		err = fmt.Errorf("run git %s: %w", args[0], err)
 	}
 	return stdout.String(), err
+}
+
+// limited refuses writes once its buffer is full, which closes git's pipe.
+type limited struct {
+	buffer *bytes.Buffer
+	limit  int
+}
+
+func (l limited) Write(p []byte) (int, error) {
+	if l.buffer.Len() >= l.limit {
+		return 0, io.ErrShortWrite
+	}
+	return l.buffer.Write(p)
 }
 
 // line runs a command that prints one line.

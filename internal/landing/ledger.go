@@ -157,20 +157,25 @@ func (l *Ledger) Entries(ctx context.Context, ids []EntryID) ([]Listing, error) 
 	}
 	listings := make([]Listing, len(ids))
 	for i, id := range ids {
-		entries, err := readEntries(ctx, l.store, nil, `id = $1`, string(id))
+		var info QueueInfo
+		err := l.store.QueryRow(ctx, `SELECT queue FROM wb.entries WHERE id = $1`, string(id)).Scan(&info.Queue)
+		if err != nil && !errors.Is(err, store.ErrNoRows) {
+			return nil, err
+		}
+		if at := slices.IndexFunc(queues, func(q QueueInfo) bool { return q.Queue == info.Queue }); at >= 0 {
+			info = queues[at]
+		}
+		k := l.key.forQueue(Destination{Target: git.BranchRef(info.Target), Remote: info.Remote, GitHub: info.GitHub})
+		entries, err := readEntries(ctx, l.store, k, `id = $1`, string(id))
 		if err != nil {
 			return nil, err
 		}
 		if len(entries) == 0 {
 			return nil, &LookupError{Prefix: string(id)}
 		}
-		listings[i].Entry = entries[0]
-		if err := l.store.QueryRow(ctx, `SELECT queue FROM wb.entries WHERE id = $1`, string(id)).Scan(&listings[i].Queue); err != nil {
-			return nil, err
-		}
-		if at := slices.IndexFunc(queues, func(q QueueInfo) bool { return q.Queue == listings[i].Queue }); at >= 0 {
-			listings[i].QueueInfo = queues[at]
-		}
+		// Or a planted check would be offered to its reader as the next command to type.
+		info.ThisClone = info.ThisClone && entries[0].authentic
+		listings[i] = Listing{entries[0], info}
 	}
 	return listings, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -91,8 +92,13 @@ func readSettings(ctx context.Context, repo *git.Repo, commit git.ObjectID) (fil
 	if err != nil || file.committed || repo.Root == "" {
 		return file, err
 	}
-	if file.content, err = os.ReadFile(filepath.Join(repo.Root, settings.FileName)); errors.Is(err, fs.ErrNotExist) {
+	onDisk, err := os.Open(filepath.Join(repo.Root, settings.FileName))
+	if errors.Is(err, fs.ErrNotExist) {
 		return file, nil
+	} else if err != nil {
+		return file, err
 	}
+	defer onDisk.Close()
+	file.content, err = io.ReadAll(io.LimitReader(onDisk, settings.MaxSize+1))
 	return file, err
 }

@@ -69,7 +69,7 @@ func newQueue(clone key, s *store.Store, destination Destination, config Config)
 	if err != nil {
 		return nil, err
 	}
-	key := clone.derive(string(destination.Target) + " " + destination.Remote + " " + string(destination.GitHub))
+	key := clone.forQueue(destination)
 	return &Queue{
 		store: s, destination: destination, lanes: lanes, command: config.Command, listener: config.Report,
 		session: cmp.Or(config.Session, landinglane.NewSessionID()),

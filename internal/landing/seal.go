@@ -58,6 +58,10 @@ func (k key) derive(label string) key {
 	return mac.Sum(nil)
 }
 
+func (k key) forQueue(d Destination) key {
+	return k.derive(string(d.Target) + " " + d.Remote + " " + string(d.GitHub))
+}
+
 // id is a public name for the key's holder.
 func (k key) id() string { return hex.EncodeToString(k.derive("id")[:8]) }
 
