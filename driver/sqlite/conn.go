@@ -20,6 +20,7 @@ const (
 type conn struct {
 	native
 	statements map[string]*statement
+	rolledBack bool // since the last BEGIN, perhaps by SQLite itself
 }
 
 // native is what modernc's connections implement.
@@ -29,6 +30,7 @@ type native interface {
 	driver.ExecerContext
 	driver.QueryerContext
 	driver.Validator
+	RegisterRollbackHook(sqlite.RollbackHookFn)
 }
 
 type nativeStatement interface {
@@ -72,9 +74,11 @@ func connect(ctx context.Context, path string, settings url.Values) (*conn, erro
 	}
 	c, err := connector.Connect(ctx)
 	if err != nil {
-		return nil, err
+		return nil, explain(err)
 	}
-	return &conn{native: c.(native), statements: map[string]*statement{}}, nil
+	opened := &conn{native: c.(native), statements: map[string]*statement{}}
+	opened.RegisterRollbackHook(func() { opened.rolledBack = true })
+	return opened, nil
 }
 
 // compiled returns the kept statement for query, or nil where it cannot be used.
@@ -115,15 +119,16 @@ func (c *conn) forgetStatements() {
 	}
 }
 
-func (c *conn) exec(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+func (c *conn) exec(ctx context.Context, query string, args []driver.NamedValue) (result driver.Result, err error) {
 	s, err := c.compiled(ctx, query)
-	if err != nil {
-		return nil, err
+	switch {
+	case err != nil:
+	case s == nil:
+		result, err = c.ExecContext(ctx, query, args)
+	default:
+		result, err = s.ExecContext(ctx, args)
 	}
-	if s == nil {
-		return c.ExecContext(ctx, query, args)
-	}
-	return s.ExecContext(ctx, args)
+	return result, explain(err)
 }
 
 // query calls done once, when it fails or when its rows are closed.
@@ -140,7 +145,7 @@ func (c *conn) query(ctx context.Context, query string, args []driver.NamedValue
 	}
 	if err != nil {
 		done()
-		return nil, err
+		return nil, explain(err)
 	}
 	return &rows{Rows: found, statement: s, done: done}, nil
 }
@@ -150,6 +155,7 @@ func (c *conn) close() error {
 		return nil
 	}
 	c.forgetStatements()
+	c.RegisterRollbackHook(nil)
 	return c.Close()
 }
 
@@ -159,10 +165,12 @@ type rows struct {
 	done      func()
 }
 
+func (r *rows) Next(into []driver.Value) error { return explain(r.Rows.Next(into)) }
+
 func (r *rows) Close() error {
 	defer r.done()
 	if r.statement != nil {
 		r.statement.busy = false
 	}
-	return r.Rows.Close()
+	return explain(r.Rows.Close())
 }

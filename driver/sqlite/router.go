@@ -81,6 +81,8 @@ func (s *session) borrow(ctx context.Context, readOnly bool) (c *conn, giveBack 
 	switch {
 	case ctx.Err() != nil:
 		return nil, nil, ctx.Err()
+	case s.inTx != nil && s.inTx.rolledBack:
+		return nil, nil, errRolledBack // or the statement would commit by itself
 	case s.inTx != nil:
 		return s.inTx, keep, nil
 	case !readOnly:
@@ -141,7 +143,7 @@ func (s *session) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx
 		giveBack()
 		return nil, err
 	}
-	s.inTx = c
+	s.inTx, c.rolledBack = c, false
 	return transaction{s, giveBack}, nil
 }
 
@@ -173,6 +175,11 @@ func (t transaction) end(how string) error {
 	defer t.giveBack()
 	c := t.session.inTx
 	t.session.inTx = nil
+	if c.rolledBack && how == "COMMIT" {
+		return errRolledBack
+	} else if c.rolledBack {
+		return nil
+	}
 	_, err := c.exec(context.Background(), how, nil)
 	if err != nil {
 		// A failed commit may leave the transaction open for the next borrower.

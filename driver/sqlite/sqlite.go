@@ -50,7 +50,7 @@ var _ driver.Driver[*sql.Tx] = (*Driver)(nil)
 func Open(ctx context.Context, path string, config Config) (*Driver, error) {
 	d, err := open(ctx, path, config)
 	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", path, explain(err))
+		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
 	return d, nil
 }
@@ -58,6 +58,9 @@ func Open(ctx context.Context, path string, config Config) (*Driver, error) {
 func open(ctx context.Context, path string, config Config) (*Driver, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
+		return nil, err
+	}
+	if err := refuseOrphanedLog(path); err != nil {
 		return nil, err
 	}
 	createPrivately(path)
@@ -68,6 +71,24 @@ func open(ctx context.Context, path string, config Config) (*Driver, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	return d, nil
+}
+
+// refuseOrphanedLog fails if the database was emptied or removed while in use.
+// SQLite would start a new one, whose lanes are free while their owners still run.
+func refuseOrphanedLog(path string) error {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	// In this order, because a new database gets its first page before its log does.
+	if hasContent(path+"-wal") && !hasContent(path) {
+		return fmt.Errorf("the database is empty or missing, but its log is not; end the processes that use it, then remove %s-wal and restore a backup or start anew", path)
+	}
+	return nil
+}
+
+func hasContent(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Size() > 0
 }
 
 // createPrivately makes a missing database readable by its user alone, as its
@@ -120,7 +141,7 @@ func (d *Driver) Close() error { return d.db.Close() }
 func (d *Driver) Transact(ctx context.Context, fn func(context.Context, *sql.Tx) error) error {
 	tx, err := d.db.BeginTx(ctx, nil)
 	if err != nil {
-		return explain(err)
+		return err
 	}
 	defer tx.Rollback()
 	if err = fn(ctx, tx); err == nil {
@@ -129,7 +150,7 @@ func (d *Driver) Transact(ctx context.Context, fn func(context.Context, *sql.Tx)
 	if errors.Is(err, sql.ErrTxDone) && ctx.Err() != nil {
 		return ctx.Err() // database/sql rolled back for that reason
 	}
-	return explain(err)
+	return err
 }
 
 // Writer implements [driver.Driver].
