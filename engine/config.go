@@ -41,6 +41,10 @@ type Config struct {
 	// Retention is how long finished jobs and idle keys are kept. Zero means a day.
 	Retention time.Duration
 
+	// KeptJobs is how many of the engine's finished jobs outlast a Prune, of
+	// each outcome, however recent the others are. Zero means 10,000.
+	KeptJobs int
+
 	// Observers are told of attempts and missed deadlines, in order.
 	Observers []Observer
 
@@ -63,13 +67,14 @@ type Config struct {
 }
 
 func (c Config) withDefaults() (Config, error) {
-	if c.MaxRuns < 0 || c.MaxAttempts < 0 || c.Lease < 0 || c.Heartbeat < 0 || c.Retention < 0 {
+	if c.MaxRuns < 0 || c.MaxAttempts < 0 || c.Lease < 0 || c.Heartbeat < 0 || c.Retention < 0 || c.KeptJobs < 0 {
 		return c, errors.New("engine: Config holds a negative number; use zero for the default")
 	}
 	c.MaxAttempts = cmp.Or(c.MaxAttempts, 10)
 	c.Lease = cmp.Or(c.Lease, 8*time.Second)
 	c.Heartbeat = cmp.Or(c.Heartbeat, c.Lease/5)
 	c.Retention = cmp.Or(c.Retention, 24*time.Hour)
+	c.KeptJobs = cmp.Or(c.KeptJobs, 10_000)
 	if c.Heartbeat <= 0 || c.Heartbeat > c.Lease/3 {
 		return c, fmt.Errorf("engine: a Lease of %s is too short for a Heartbeat of %s; make it at least three times as long", c.Lease, c.Heartbeat)
 	}

@@ -92,7 +92,8 @@ func (e *Engine[Tx]) Start(ctx context.Context) error {
 
 // Stop cancels the running handlers, and hands the keys that they did not
 // finish back at once, at no cost in attempts. It waits for handlers until ctx
-// ends. Stopping an engine that is not started does nothing.
+// ends, and then prunes for a few seconds at most. Stopping an engine that is
+// not started does nothing.
 func (e *Engine[Tx]) Stop(ctx context.Context) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -100,6 +101,7 @@ func (e *Engine[Tx]) Stop(ctx context.Context) error {
 		if err := w.stop(ctx); err != nil {
 			return fmt.Errorf("engine: stop: %w", err)
 		}
+		w.tidyUp(ctx)
 	}
 	return nil
 }

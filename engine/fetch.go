@@ -51,6 +51,7 @@ func (w *worker[Tx]) fetch(ctx context.Context, params riverdriver.JobGetAvailab
 		return nil, err
 	}
 	w.slots.give(params.MaxToLock - len(assigned))
+	w.untrimmed.Add(int64(len(assigned)))
 	w.pacers[queue].fetched(len(fetched.Jobs) == wanted)
 	if len(fetched.Jobs) < wanted { // River will not fetch again by itself
 		w.checkDelayed(queue)

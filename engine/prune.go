@@ -2,9 +2,11 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/riverqueue/river/riverdriver"
+	"github.com/riverqueue/river/rivertype"
 
 	"github.com/wb-local/wb-local/driver"
 )
@@ -12,6 +14,8 @@ import (
 const (
 	// pruneInterval is how often a started engine prunes.
 	pruneInterval = 10 * time.Minute
+	// trimInterval is how often a busy one holds its jobs to Config.KeptJobs.
+	trimInterval = 5 * time.Second
 	// Listeners read a stored notification within a second or not at all.
 	notificationRetention = 5 * time.Minute
 )
@@ -23,8 +27,9 @@ type PruneResult struct {
 }
 
 // Prune deletes the finished jobs and idle keys that are older than
-// Config.Retention, a short transaction at a time. It needs no River leader.
-// A started engine calls it by itself.
+// Config.Retention, and the engine's oldest jobs beyond Config.KeptJobs, a short
+// transaction at a time. It needs no River leader. A started engine calls it by
+// itself.
 func (e *Engine[Tx]) Prune(ctx context.Context) (result PruneResult, err error) {
 	db, schema := e.driver.River().Driver.GetExecutor(), e.driver.River().Schema
 	horizon := e.config.Now().Add(-e.config.Retention)
@@ -37,6 +42,10 @@ func (e *Engine[Tx]) Prune(ctx context.Context) (result PruneResult, err error) 
 		})
 	})
 	if err != nil {
+		return result, err
+	}
+	trimmed, err := e.trimJobs(ctx)
+	if result.Jobs += trimmed; err != nil {
 		return result, err
 	}
 	_, err = untilShort(func() (int, error) {
@@ -57,6 +66,73 @@ func (e *Engine[Tx]) Prune(ctx context.Context) (result PruneResult, err error) 
 		}
 	}
 	return result, nil
+}
+
+// trimJobs spares the application's own jobs, whose uniqueness may rest on a finished one.
+func (e *Engine[Tx]) trimJobs(ctx context.Context) (total int, err error) {
+	db, schema := e.driver.River().Driver.GetExecutor(), e.driver.River().Schema
+	for _, state := range []rivertype.JobState{rivertype.JobStateCompleted, rivertype.JobStateDiscarded, rivertype.JobStateCancelled} {
+		count, err := db.JobCountByState(ctx, &riverdriver.JobCountByStateParams{State: state, Schema: schema})
+		if err != nil {
+			return total, err
+		}
+		if count <= e.config.KeptJobs {
+			continue
+		}
+		// Reading the boundary from the table keeps two passes from each deleting the surplus.
+		table := "river_job"
+		if schema != "" {
+			table = fmt.Sprintf("%q.river_job", schema)
+		}
+		finished := fmt.Sprintf(`state = '%s' AND finalized_at IS NOT NULL`, state)
+		params := &riverdriver.JobDeleteManyParams{
+			WhereClause: fmt.Sprintf(`%s AND max_attempts = 1 AND args ->> 'issued' IS NOT NULL
+				AND finalized_at <= (SELECT finalized_at FROM %s WHERE %[1]s ORDER BY finalized_at DESC LIMIT 1 OFFSET %[3]d)`,
+				finished, table, e.config.KeptJobs),
+			OrderByClause: "finalized_at", Max: groupKeys, Schema: schema,
+		}
+		n, err := untilShort(func() (int, error) {
+			deleted, err := db.JobDeleteMany(ctx, params)
+			return len(deleted), err
+		})
+		if total += n; err != nil {
+			return total, err
+		}
+	}
+	return total, nil
+}
+
+func (w *worker[Tx]) prune(ctx context.Context) error {
+	_, err := w.Prune(ctx)
+	w.pruned.Store(err == nil)
+	return err
+}
+
+// trim leaves the database alone until this worker has added to it.
+func (w *worker[Tx]) trim(ctx context.Context) error {
+	fetched := w.untrimmed.Load()
+	if fetched == 0 {
+		return nil
+	}
+	_, err := w.trimJobs(ctx)
+	if err == nil {
+		w.untrimmed.Add(-fetched)
+	}
+	return err
+}
+
+// tidyUp does what a stop cut short. Where every worker is short-lived, nothing
+// else would.
+func (w *worker[Tx]) tidyUp(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, tidyUpTimeout)
+	defer cancel()
+	task := w.prune
+	if w.pruned.Load() {
+		task = w.trim
+	}
+	if err := task(ctx); err != nil && ctx.Err() == nil {
+		w.config.Logger.WarnContext(ctx, "cannot prune", "error", err)
+	}
 }
 
 // untilShort repeats a bounded deletion until it finds less than its bound.

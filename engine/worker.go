@@ -21,6 +21,7 @@ const (
 	pollPause       = 2 * time.Second // only a net under the notifications
 	pollOnlyPause   = 50 * time.Millisecond
 	handBackTimeout = 5 * time.Second
+	tidyUpTimeout   = 5 * time.Second
 )
 
 var errStopped = errors.New("the engine is stopping")
@@ -40,6 +41,8 @@ type worker[Tx any] struct {
 	runs     *runSet[Tx]
 
 	doubtfulPasses atomic.Int32
+	pruned         atomic.Bool  // the last Prune ran to its end
+	untrimmed      atomic.Int64 // jobs fetched since the last trim
 
 	life  context.Context
 	end   context.CancelFunc
@@ -108,10 +111,8 @@ func (w *worker[Tx]) start(ctx context.Context) error {
 		_, err := w.Repair(ctx, RepairOptions{})
 		return err
 	})
-	w.every(0, pruneInterval, "prune", func(ctx context.Context) error {
-		_, err := w.Prune(ctx)
-		return err
-	})
+	w.every(0, pruneInterval, "prune", w.prune)
+	w.every(trimInterval, trimInterval, "prune", w.trim)
 	for queue, alarm := range w.alarms {
 		w.loops.Go(func() { w.watchDelayed(queue, alarm) })
 	}
