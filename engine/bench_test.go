@@ -4,18 +4,14 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/wb-local/wb-local/engine"
-	"github.com/wb-local/wb-local/internal/pgtest"
 	"github.com/wb-local/wb-local/internal/store"
 	"github.com/wb-local/wb-local/internal/store/storetest"
 )
-
-func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 
 var size = flag.Int("size", 100, "how many keys a benchmark's large batch has")
 
