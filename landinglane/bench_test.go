@@ -4,22 +4,18 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"os"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/wb-local/wb-local/internal/pgtest"
 	"github.com/wb-local/wb-local/internal/store"
 	"github.com/wb-local/wb-local/internal/store/storetest"
 	"github.com/wb-local/wb-local/landinglane"
 )
 
 var size = flag.Int("size", 20, "how many lanes, past claims and waiters the benchmarks have")
-
-func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 
 func request(target string) landinglane.AcquireRequest {
 	return landinglane.AcquireRequest{Repository: "r", Target: target, Self: landinglane.Owner{WBSessionID: "s"}}

@@ -104,7 +104,26 @@ func (l *Lanes[Tx]) Read(ctx context.Context, repository, target string) (Status
 	if err != nil {
 		return Status{}, err
 	}
-	return s.status(l.config.isDead), nil
+	return l.status(ctx, s)
+}
+
+// status calls an owner dead or stale only if the lane has not changed since s was
+// read. Otherwise a slow reader could show as free a lane that never was.
+func (l *Lanes[Tx]) status(ctx context.Context, s *state) (Status, error) {
+	for {
+		status := s.status(l.config.isDead)
+		if (s.Claim == nil) == (status.Claim == nil) && (s.Operation == nil) == (status.Operation == nil) {
+			return status, nil
+		}
+		latest, err := l.reread(ctx, s)
+		if err != nil {
+			return Status{}, err
+		}
+		if latest.revision == s.revision {
+			return status, nil
+		}
+		s = latest
+	}
 }
 
 // List returns every lane that was ever held, in the order of their IDs.
@@ -117,8 +136,8 @@ func (l *Lanes[Tx]) List(ctx context.Context) ([]Status, error) {
 	for i, row := range rows {
 		if s := decode(Name{Lane: row.ID}, row); s.corrupt != nil {
 			all[i] = Status{Name: s.Name, Token: s.token, Now: s.now, Corrupt: s.corrupt.Error()}
-		} else {
-			all[i] = s.status(l.config.isDead)
+		} else if all[i], err = l.status(ctx, s); err != nil {
+			return nil, err
 		}
 	}
 	return all, nil

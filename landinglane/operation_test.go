@@ -26,7 +26,6 @@ func (d lateDriver) Transact(ctx context.Context, fn func(context.Context, *sql.
 }
 
 func TestBeginCancelledAfterASlowGrantLeavesTheLaneFree(t *testing.T) {
-	const lease = time.Second
 	db, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "lanes.db"), sqlite.Config{})
 	require.NoError(t, err)
 	defer db.Close()
