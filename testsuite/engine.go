@@ -34,6 +34,7 @@ func enginePromises[Tx any]() []promise[Tx] {
 		{"OnTime", cases{
 			{"NotBefore", runsOnTime[Tx]},
 			{"AfterARun", delaysTheNextRun[Tx]},
+			{"LongAfterARun", keepsADistantTime[Tx]},
 		}},
 		{"Observed", cases{{"AttemptsAndDeadlines", isObserved[Tx]}}},
 		{"BacksOff", cases{

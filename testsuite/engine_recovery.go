@@ -185,6 +185,9 @@ func prunes[Tx any](ctx context.Context, t *testing.T, h Harness[Tx]) {
 	require.Len(t, later.jobs(rivertype.JobStateAvailable), 1)
 	require.Greater(t, nextLaneToken(ctx, t, n.db), laneToken)
 
+	floor, err := later.db.Floor(ctx)
+	require.NoError(t, err)
+	require.GreaterOrEqual(t, floor, old.Generation, "whoever waits for a pruned key would hang")
 	later.wait(old)
 	require.Greater(t, later.signal(thing("old")).Generation, old.Generation)
 	later.wait(old)

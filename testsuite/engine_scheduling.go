@@ -83,6 +83,18 @@ func delaysTheNextRun[Tx any](ctx context.Context, t *testing.T, h Harness[Tx]) 
 	require.False(t, n.expect(last).at.Before(due))
 }
 
+// On a slow machine, a short delay passes even if it was forgotten.
+func keepsADistantTime[Tx any](ctx context.Context, t *testing.T, h Harness[Tx]) {
+	n := newNode(ctx, t, h, engine.Config{}).start(kind)
+	run := n.expect(n.signal(thing("a")))
+	due := time.Now().Add(never)
+	n.signal(delayed("a", due))
+	n.end(run, nil)
+	jobs := n.jobs(rivertype.JobStateAvailable)
+	require.Len(t, jobs, 1)
+	require.WithinDuration(t, due, jobs[0].ScheduledAt, time.Second)
+}
+
 func isObserved[Tx any](ctx context.Context, t *testing.T, h Harness[Tx]) {
 	now := time.Now().Truncate(time.Second).Local()
 	ago := func(minutes int) time.Time { return now.Add(-time.Duration(minutes) * time.Minute) }

@@ -70,7 +70,7 @@ func laneCancelledByTakeover[Tx any](ctx context.Context, t *testing.T, h Harnes
 	bob := laneOpen(t, h)
 	successor := bob.begin(ctx, laneForced("bob"))
 
-	<-op.Context().Done()
+	receive(ctx, t, op.Context().Done(), "the operation to be cancelled")
 	require.ErrorIs(t, context.Cause(op.Context()), landinglane.ErrLost)
 	require.ErrorContains(t, op.Err(), "urgent fix")
 	require.ErrorIs(t, op.End(), landinglane.ErrLost)
@@ -81,7 +81,7 @@ func laneCutOff[Tx any](ctx context.Context, t *testing.T, h Harness[Tx]) {
 	link := &laneLink[Tx]{Driver: h.Open(t)}
 	op := laneUserOf(t, link, landinglane.Config{Lease: 3 * time.Second}).begin(ctx, laneRequest("ana"))
 	link.cut.Store(true)
-	<-op.Context().Done()
+	receive(ctx, t, op.Context().Done(), "the operation to be cancelled")
 	link.cut.Store(false)
 	require.ErrorIs(t, context.Cause(op.Context()), landinglane.ErrLost)
 	require.ErrorIs(t, op.End(), landinglane.ErrLost)
