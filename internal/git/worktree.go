@@ -24,11 +24,13 @@ type Worktree struct {
 	git  command
 }
 
+const slotPrefix = "wb-check-"
+
 // ClaimWorktree takes the first worktree under parent that nobody is using.
 // Files appear in it on first use.
 func (r *Repo) ClaimWorktree(parent string) (*Worktree, error) {
 	for slot := 1; ; slot++ {
-		dir := filepath.Join(parent, "wb-check-"+strconv.Itoa(slot))
+		dir := filepath.Join(parent, slotPrefix+strconv.Itoa(slot))
 		lock, err := tryLock(dir + ".lock")
 		if errors.Is(err, errLocked) {
 			continue

@@ -92,10 +92,13 @@ func (q *Queue) awaitTurn(ctx context.Context, own []EntryID, takeoverReason str
 
 	held, err := q.takeLanes(watched, takeoverReason)
 	w.stop()
-	defer held.end(q.report)
 	if err != nil {
+		held.end(q.report)
 		return cmp.Or(context.Cause(watched), err)
 	}
+	finishUpkeep := q.startUpkeep(ctx)
+	defer finishUpkeep()
+	defer held.end(q.report) // first, so that nobody waits for the upkeep
 	innermost := held[len(held)-1]
 	t := &turn{Queue: q, grant: held.grant(q.lanes), own: own}
 	if err = t.closeAbandonedChecks(innermost.Context()); err == nil {

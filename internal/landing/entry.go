@@ -59,10 +59,21 @@ func (r Request) Name() string {
 	return fmt.Sprintf("#%d (%s)", r.Pull, r.Branch)
 }
 
-// sameSubject goes by a pull request's number, since its branch can be renamed, or shared with another.
-func (r Request) sameSubject(other Request) bool {
-	return r.Pull == other.Pull && (r.Pull != 0 || r.Branch == other.Branch)
+// A subject is what a newer request replaces: a branch, or a pull request.
+type subject struct {
+	branch string
+	pull   int
 }
+
+// subject goes by a pull request's number, since its branch can be renamed, or shared with another.
+func (r Request) subject() subject {
+	if r.Pull != 0 {
+		return subject{pull: r.Pull}
+	}
+	return subject{branch: r.Branch}
+}
+
+func (r Request) sameSubject(other Request) bool { return r.subject() == other.subject() }
 
 // An Entry is one commit that was queued to land.
 type Entry struct {

@@ -4,16 +4,11 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/wb-local/wb-local/internal/check"
 	"github.com/wb-local/wb-local/internal/git"
 )
-
-func (q *Queue) newLog() string {
-	return filepath.Join(q.logDir, time.Now().UTC().Format("20060102-150405-")+newID()+".log")
-}
 
 // execute runs a run's commands on a clean checkout of its commit. An error means no verdict.
 func (w *workspace) execute(ctx context.Context, worktree *git.Worktree, run CheckRun, rules rules, extraEnv ...string) (CheckRun, error) {
@@ -27,9 +22,11 @@ func (w *workspace) execute(ctx context.Context, worktree *git.Worktree, run Che
 	if err != nil {
 		return run, err
 	}
-	if err := os.MkdirAll(filepath.Dir(run.Log), 0o700); err != nil {
+	release, err := holdLog(run.Log)
+	if err != nil {
 		return run, err
 	}
+	defer release()
 	env := append(check.Environment(os.Environ(), rules.Env, append(worktrees, worktree.Dir)), extraEnv...)
 	result, err := check.Run(ctx, check.Spec{Commands: run.Commands, Dir: worktree.Dir, Env: env, Timeout: rules.CheckTimeout, Log: run.Log})
 	switch {

@@ -192,7 +192,9 @@ func (q *Queue) Rejoin(ctx context.Context, ids []EntryID) error {
 func (l *Ledger) Await(ctx context.Context, ids []EntryID) error {
 	for len(ids) > 0 {
 		var state State
-		if err := l.store.QueryRow(ctx, `SELECT state FROM wb.entries WHERE id = $1`, string(ids[0])).Scan(&state); err != nil {
+		if err := l.store.QueryRow(ctx, `SELECT state FROM wb.entries WHERE id = $1`, string(ids[0])).Scan(&state); errors.Is(err, store.ErrNoRows) {
+			return &LookupError{Prefix: string(ids[0])}
+		} else if err != nil {
 			return err
 		}
 		if state.Final() {

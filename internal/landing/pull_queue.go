@@ -81,4 +81,5 @@ func (pullLander) release(context.Context, []string) error                     {
 func (pullLander) keepsAny(context.Context) (bool, error)                      { return false, nil }
 func (pullLander) stacksOn(context.Context, []Entry) (stacks, error)           { return nil, nil }
 func (pullLander) stacksOnReplaced(context.Context, []Request) (stacks, error) { return nil, nil }
+func (pullLander) pruneWorktrees() error                                       { return nil }
 func (pullLander) afterLand(context.Context) error                             { return nil }

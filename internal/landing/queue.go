@@ -39,6 +39,7 @@ type Queue struct {
 	id, clone string
 	key       key
 	logDir    string
+	openedAt  time.Time
 
 	created []EntryID // by Submit, as opposed to joined
 
@@ -53,6 +54,7 @@ type lander interface {
 	// drive lands for the whole queue until the turn's own entries have ended.
 	drive(ctx context.Context, t *turn) error
 	afterLand(ctx context.Context) error
+	pruneWorktrees() error
 
 	// keep saves entries' commits from gc, until release. keepsAny reports whether one is left.
 	keep(ctx context.Context, commits map[string]git.ObjectID) error
@@ -72,11 +74,12 @@ func newQueue(clone key, s *store.Store, destination Destination, config Config)
 	key := clone.forQueue(destination)
 	return &Queue{
 		store: s, destination: destination, lanes: lanes, command: config.Command, listener: config.Report,
-		session: cmp.Or(config.Session, landinglane.NewSessionID()),
-		id:      key.id(),
-		clone:   clone.id(),
-		key:     key,
-		logDir:  filepath.Join(config.Home, "logs", clone.id()),
+		session:  cmp.Or(config.Session, landinglane.NewSessionID()),
+		id:       key.id(),
+		clone:    clone.id(),
+		key:      key,
+		logDir:   filepath.Join(config.Home, "logs", clone.id()),
+		openedAt: time.Now(),
 	}, nil
 }
 
@@ -103,10 +106,14 @@ func (q *Queue) Submit(ctx context.Context, requests []Request) ([]EntryID, erro
 	ctx, cancel := lastWords(ctx)
 	defer cancel()
 	var submitted []Submitted
+	var replaced []Entry
 	err = q.change(ctx, nil, func(ctx context.Context, tx store.Tx) error {
-		submitted = nil
+		submitted, replaced = nil, nil
 		open, err := q.openEntries(ctx, tx)
 		if err != nil {
+			return err
+		}
+		if err := requireRoom(open, requests); err != nil {
 			return err
 		}
 		for _, request := range requests {
@@ -129,9 +136,11 @@ func (q *Queue) Submit(ctx context.Context, requests []Request) ([]EntryID, erro
 				}
 				open[i] = old.becomes(Cancelled, fmt.Sprintf("replaced by entry %s", next.Entry.ID))
 				open[i].Receipt.Successor = next.Entry.ID
-				if _, err := stacks.end(ctx, tx, open[i]); err != nil {
+				ended, err := stacks.end(ctx, tx, open[i])
+				if err != nil {
 					return err
 				}
+				replaced = append(replaced, ended...)
 			}
 		}
 		return nil
@@ -150,10 +159,30 @@ func (q *Queue) Submit(ctx context.Context, requests []Request) ([]EntryID, erro
 		}
 	}
 	err = q.lander.keep(ctx, commits)
+	_ = q.unpin(ctx, replaced) // the next driver sweeps up what stays
 	for _, s := range submitted {
 		q.report(s)
 	}
 	return own, err
+}
+
+// maxDepth is how many entries can be open in one queue. Each step of a driver reads them all.
+const maxDepth = 5000
+
+// requireRoom lets a request join or replace an entry even in a full queue.
+func requireRoom(open []Entry, requests []Request) error {
+	subjects := map[subject]bool{}
+	for _, entry := range open {
+		subjects[entry.subject()] = true
+	}
+	before := len(subjects)
+	for _, request := range requests {
+		subjects[request.subject()] = true
+	}
+	if added := len(subjects) - before; added > 0 && len(open)+added > maxDepth {
+		return fmt.Errorf("nothing was queued: a queue holds at most %d entries, and this would make %d; drain it, cancel some, or land fewer at once", maxDepth, len(open)+added)
+	}
+	return nil
 }
 
 // Withdraw cancels the entries that Submit created. Someone else may be waiting
@@ -176,6 +205,10 @@ func (q *Queue) Cancel(ctx context.Context, ids []EntryID, reason string) error 
 	if err != nil {
 		return err
 	}
+	return q.unpin(ctx, ended)
+}
+
+func (q *Queue) unpin(ctx context.Context, ended []Entry) error {
 	names := make([]string, len(ended))
 	for i, entry := range ended {
 		names[i] = string(entry.ID)
