@@ -66,10 +66,17 @@ func (e *Engine[Tx]) stillOpen(ctx context.Context, tickets []Ticket) ([]Ticket,
 }
 
 // WaitIdle returns once no key of kind is waiting or running. Delayed and
-// retrying keys count, and parked ones do not.
+// retrying keys count, and parked ones do not. It waits out a database that
+// is away for less than a lease, as the workers do.
 func (e *Engine[Tx]) WaitIdle(ctx context.Context, kind Kind) error {
+	heardAt := time.Now()
 	return e.poll(ctx, func() (bool, error) {
 		busy, err := e.driver.Busy(ctx, kind)
+		if err == nil {
+			heardAt = time.Now()
+		} else if time.Since(heardAt) < e.config.Lease {
+			return false, nil
+		}
 		return !busy, err
 	})
 }

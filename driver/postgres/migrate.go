@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"embed"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river/rivermigrate"
@@ -10,6 +11,8 @@ import (
 	"github.com/wb-local/wb-local/driver"
 	"github.com/wb-local/wb-local/internal/migrate"
 )
+
+const migrationLockPause = 20 * time.Millisecond
 
 //go:embed migrations/*.sql
 var migrations embed.FS
@@ -43,19 +46,27 @@ func (d *Driver) migrate(ctx context.Context, extra []driver.Migrations) error {
 
 // withMigrationLock holds the lock on a connection of its own, because River's
 // steps need a transaction each. It is a transaction's lock, so that it also
-// works through PgBouncer.
+// works through PgBouncer. Waiters poll, or they could fill the pooler and leave
+// the holder no connection to migrate on.
 func (d *Driver) withMigrationLock(ctx context.Context, fn func() error) error {
 	conn, err := pgx.ConnectConfig(ctx, d.pool.Config().ConnConfig)
 	if err != nil {
 		return err
 	}
 	defer conn.Close(ctx)
-	return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, "wb-local migrate "+d.Schema()); err != nil {
+	for ; ; time.Sleep(migrationLockPause) {
+		var locked bool
+		err := pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
+			err := tx.QueryRow(ctx, `SELECT pg_try_advisory_xact_lock(hashtextextended($1, 0))`, "wb-local migrate "+d.Schema()).Scan(&locked)
+			if err != nil || !locked {
+				return err
+			}
+			return fn()
+		})
+		if err != nil || locked {
 			return err
 		}
-		return fn()
-	})
+	}
 }
 
 // createSchema looks first, because even IF NOT EXISTS needs the right to

@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -24,11 +23,7 @@ import (
 // DefaultSchema holds our tables and River's unless Config names another.
 const DefaultSchema = "wb_local"
 
-const (
-	defaultMaxConns       = 16
-	defaultConnectTimeout = 5 * time.Second
-	deadlockRetries       = 5
-)
+const deadlockRetries = 5
 
 // Config holds the optional settings of Open and New.
 type Config struct {
@@ -36,7 +31,7 @@ type Config struct {
 	Schema string
 
 	// PollOnly makes workers poll where they would LISTEN, as PgBouncer's
-	// transaction mode requires.
+	// transaction mode requires. Open sets it when it finds a pooler.
 	PollOnly bool
 
 	// Migrations are the application's own, applied after ours.
@@ -60,19 +55,15 @@ var _ driver.Driver[pgx.Tx] = (*Driver)(nil)
 // Open connects to url, and brings the schema up to date. Its errors never hold
 // the URL's password.
 func Open(ctx context.Context, url string, config Config) (*Driver, error) {
-	poolConfig, err := pgxpool.ParseConfig(url)
+	poolConfig, err := parseURL(url)
 	if err != nil {
-		// pgx quotes the URL, and cannot find the password in one that is malformed.
-		return nil, errors.New("the Postgres URL is not valid; write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, with special characters %-escaped")
+		return nil, err
 	}
-	if !strings.Contains(url, "pool_max_conns") {
-		poolConfig.MaxConns = defaultMaxConns
-	}
-	poolConfig.ConnConfig.ConnectTimeout = cmp.Or(poolConfig.ConnConfig.ConnectTimeout, defaultConnectTimeout)
-	pool, err := pgxpool.NewWithConfig(ctx, poolConfig)
+	pool, pooler, err := connect(ctx, poolConfig)
 	if err != nil {
-		return nil, fmt.Errorf("open Postgres: %w", err)
+		return nil, cannotOpen(poolConfig.ConnConfig, err)
 	}
+	config.PollOnly = config.PollOnly || pooler
 	d, err := New(ctx, pool, config)
 	if err != nil {
 		pool.Close()
@@ -86,19 +77,21 @@ func Open(ctx context.Context, url string, config Config) (*Driver, error) {
 func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Driver, error) {
 	schema := cmp.Or(config.Schema, DefaultSchema)
 	d := &Driver{
-		reader: reader{pool, &site{prefix: pgx.Identifier{schema}.Sanitize() + ".", clockOffset: config.ClockOffset}},
+		reader: reader{explainedPool{pool}, &site{prefix: pgx.Identifier{schema}.Sanitize() + ".", clockOffset: config.ClockOffset}},
 		pool:   pool,
 		river:  driver.River[pgx.Tx]{Driver: riverpgxv5.New(pool), Schema: schema, PollOnly: config.PollOnly},
 	}
 	if err := d.migrate(ctx, config.Migrations); err != nil {
-		conn := pool.Config().ConnConfig
-		return nil, fmt.Errorf("open Postgres database %q at %s:%d: %w", conn.Database, conn.Host, conn.Port, explain(err))
+		return nil, cannotOpen(pool.Config().ConnConfig, err)
 	}
 	return d, nil
 }
 
 // Pool returns the pool, for the application's own tables and transactions.
 func (d *Driver) Pool() *pgxpool.Pool { return d.pool }
+
+// Querier returns the pool too, for reads whose errors a person will see.
+func (d *Driver) Querier() Querier { return d.q }
 
 // Schema returns the name of the schema that holds our tables.
 func (d *Driver) Schema() string { return d.river.Schema }
@@ -114,13 +107,33 @@ func (d *Driver) Close() error {
 // Transact implements [driver.Driver]. A transaction that sends nothing for 30
 // seconds is ended, so that a frozen process cannot hold its locks for ever.
 func (d *Driver) Transact(ctx context.Context, fn func(context.Context, pgx.Tx) error) error {
-	options := pgx.TxOptions{BeginQuery: `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s'`}
 	for attempt := 0; ; attempt++ {
-		err := pgx.BeginTxFunc(ctx, d.pool, options, func(tx pgx.Tx) error { return fn(ctx, tx) })
+		err := d.transactOnce(ctx, fn)
 		if sqlState(err) != deadlockDetected || attempt == deadlockRetries {
 			return err
 		}
 	}
+}
+
+func (d *Driver) transactOnce(ctx context.Context, fn func(context.Context, pgx.Tx) error) error {
+	options := pgx.TxOptions{BeginQuery: `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s'`}
+	tx, err := d.pool.BeginTx(ctx, options)
+	if disconnected(err) {
+		d.pool.Reset() // what ended one idle connection has probably ended them all
+		tx, err = d.pool.BeginTx(ctx, options)
+	}
+	if err != nil {
+		return explain(err)
+	}
+	defer tx.Rollback(ctx)
+	if err := fn(ctx, tx); err != nil {
+		return err
+	}
+	err = tx.Commit(ctx)
+	if _, silent := errors.AsType[silenceError](err); silent || disconnected(err) {
+		return fmt.Errorf("it is not known whether the change was stored: %w", explain(err))
+	}
+	return err
 }
 
 // Writer implements [driver.Driver].

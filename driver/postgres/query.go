@@ -7,18 +7,35 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// querier is the pool or a transaction.
-type querier interface {
+// Querier is the pool or a transaction.
+type Querier interface {
 	Exec(ctx context.Context, query string, args ...any) (pgconn.CommandTag, error)
 	Query(ctx context.Context, query string, args ...any) (pgx.Rows, error)
 	QueryRow(ctx context.Context, query string, args ...any) pgx.Row
 	SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults
 }
 
+// explainedPool is a pool whose reads say plainly why they could not connect.
+type explainedPool struct{ *pgxpool.Pool }
+
+func (p explainedPool) Query(ctx context.Context, query string, args ...any) (pgx.Rows, error) {
+	rows, err := p.Pool.Query(ctx, query, args...)
+	return rows, explain(err)
+}
+
+func (p explainedPool) QueryRow(ctx context.Context, query string, args ...any) pgx.Row {
+	return explainedRow{p.Pool.QueryRow(ctx, query, args...)}
+}
+
+type explainedRow struct{ pgx.Row }
+
+func (r explainedRow) Scan(dest ...any) error { return explain(r.Row.Scan(dest...)) }
+
 type reader struct {
-	q querier
+	q Querier
 	*site
 }
 

@@ -74,7 +74,7 @@ func open(ctx context.Context, path string, config Config) (*Driver, error) {
 }
 
 // refuseOrphanedLog fails if the database was emptied or removed while in use.
-// SQLite would start a new one, whose lanes are free while their owners still run.
+// SQLite would discard the log, and with it who owns each lane.
 func refuseOrphanedLog(path string) error {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		path = resolved

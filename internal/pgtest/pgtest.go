@@ -59,12 +59,17 @@ func Required() bool { return os.Getenv("CI") != "" }
 // Need skips t when there is no Postgres, or fails it if one is Required.
 func Need(t testing.TB) {
 	t.Helper()
+	need(t, Available(), Missing)
+}
+
+func need(t testing.TB, present bool, otherwise string) {
+	t.Helper()
 	switch {
-	case Available():
+	case present:
 	case Required():
-		t.Fatal(Missing)
+		t.Fatal(otherwise)
 	default:
-		t.Skip(Missing)
+		t.Skip(otherwise)
 	}
 }
 

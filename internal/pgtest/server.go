@@ -1,6 +1,7 @@
 package pgtest
 
 import (
+	"bufio"
 	"crypto/rand"
 	_ "embed"
 	"errors"
@@ -14,6 +15,9 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
 )
 
 //go:embed server.sh
@@ -24,7 +28,24 @@ var serverScript string
 type server struct {
 	url      string
 	script   *exec.Cmd
-	lifeline io.Closer
+	lifeline io.WriteCloser
+	output   *bufio.Reader
+}
+
+// NewServer starts a Postgres for t alone. It returns the URL of an empty database,
+// and a function that crashes the server and waits until it has recovered.
+func NewServer(t testing.TB) (url string, restart func()) {
+	t.Helper()
+	programs := findPrograms()
+	need(t, programs != "", "this test needs a server of its own: install Postgres")
+	s, err := startServer(programs)
+	require.NoError(t, err)
+	t.Cleanup(s.stop)
+	return s.url, func() {
+		_, err := io.WriteString(s.lifeline, "\n")
+		require.NoError(t, err)
+		require.NoError(t, s.awaitReady())
+	}
 }
 
 // findPrograms returns the directory of Postgres's server programs, or "".
@@ -54,38 +75,50 @@ func findPrograms() string {
 	return ""
 }
 
-// startServer tries a few times, since a port that was free can be taken
-// before Postgres binds it.
-func startServer(programs string) (s *server, err error) {
-	for range 3 {
-		if s, err = startOnFreePort(programs); err == nil {
-			return s, nil
-		}
+func startServer(programs string) (*server, error) {
+	s, err := onFreePort(func(port string) (*server, error) { return startPostgres(programs, port) })
+	if err != nil {
+		return nil, fmt.Errorf("start a throwaway Postgres from %s: %w", programs, err)
 	}
-	return nil, fmt.Errorf("start a throwaway Postgres from %s: %w", programs, err)
+	return s, nil
 }
 
-func startOnFreePort(programs string) (*server, error) {
-	port, err := freePort()
-	if err != nil {
-		return nil, err
+// onFreePort tries a few times, since a port that was free can be taken before
+// the server binds it.
+func onFreePort(start func(port string) (*server, error)) (s *server, err error) {
+	for range 3 {
+		var port string
+		if port, err = freePort(); err != nil {
+			break
+		}
+		if s, err = start(port); err == nil {
+			break
+		}
 	}
+	return s, err
+}
+
+func startPostgres(programs, port string) (*server, error) {
+	password := rand.Text()
+	return startScript(serverScript, "postgres://postgres:"+password+"@127.0.0.1:"+port+"/postgres?sslmode=disable",
+		"PATH="+programs+":/usr/bin:/bin", "LC_ALL=C", "PGPORT="+port, "PASSWORD="+password)
+}
+
+// startScript returns once the script says that it serves url.
+func startScript(text, url string, env ...string) (*server, error) {
 	account, err := serverAccount()
 	if err != nil {
 		return nil, err
 	}
-	password := rand.Text()
-
-	script := exec.Command("sh", "-c", serverScript)
-	script.Dir = "/"
-	script.Env = []string{"PATH=" + programs + ":/usr/bin:/bin", "LC_ALL=C", "PGPORT=" + port, "PASSWORD=" + password}
+	script := exec.Command("sh", "-c", text)
+	script.Dir, script.Env = "/", env
 	// In a session of its own, the script survives a Ctrl-C and can clean up.
 	script.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: account}
 	lifeline, err := script.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
-	complaints, err := script.StdoutPipe()
+	output, err := script.StdoutPipe()
 	if err != nil {
 		return nil, err
 	}
@@ -93,16 +126,21 @@ func startOnFreePort(programs string) (*server, error) {
 		return nil, err
 	}
 
-	s := &server{
-		url:      "postgres://postgres:" + password + "@127.0.0.1:" + port + "/postgres?sslmode=disable",
-		script:   script,
-		lifeline: lifeline,
-	}
-	if log, _ := io.ReadAll(complaints); len(log) > 0 {
+	s := &server{url: url, script: script, lifeline: lifeline, output: bufio.NewReader(output)}
+	if err := s.awaitReady(); err != nil {
 		s.stop()
-		return nil, errors.New(string(log))
+		return nil, err
 	}
 	return s, nil
+}
+
+func (s *server) awaitReady() error {
+	line, _ := s.output.ReadString('\n')
+	if line == "ready\n" {
+		return nil
+	}
+	rest, _ := io.ReadAll(s.output)
+	return errors.New(line + string(rest))
 }
 
 func (s *server) stop() {

@@ -1,7 +1,8 @@
-# Runs a throwaway Postgres on loopback until standard input closes.
-# Standard output closes once the server is up; any text on it is a failure.
+# Runs a throwaway Postgres on loopback until standard input closes, and crashes and
+# restarts it for each line there. It says "ready" when it is up; other text is a failure.
 dir=$(mktemp -d /tmp/wb-local-postgres.XXXXXX) || { echo "cannot make a directory in /tmp"; exit 1; }
 export PGDATA="$dir/data"
+trap '' PIPE
 trap 'pg_ctl stop --mode=immediate >/dev/null 2>&1; rm -rf "$dir"' EXIT
 
 echo "$PASSWORD" >"$dir/password"
@@ -10,5 +11,6 @@ echo "$PASSWORD" >"$dir/password"
 		pg_ctl start --wait -o "-c listen_addresses=127.0.0.1 -c unix_socket_directories= -c max_connections=500 -c fsync=off"
 } >"$dir/log" 2>&1 </dev/null || { cat "$dir/log"; exit 1; }
 
-exec >/dev/null
-read -r _
+while echo ready && read -r _; do
+	pg_ctl restart --wait --mode=immediate >>"$dir/log" 2>&1 </dev/null || { cat "$dir/log"; exit 1; }
+done

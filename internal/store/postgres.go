@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/wb-local/wb-local/driver/postgres"
 )
@@ -29,7 +28,7 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 			wrap:   func(tx pgx.Tx) Tx { return postgresConn{tx, dialect} },
 			unwrap: func(tx Tx) pgx.Tx { return tx.(postgresConn).native.(pgx.Tx) },
 		}},
-		Querier: postgresConn{native.Pool(), dialect},
+		Querier: postgresConn{native.Querier(), dialect},
 		shared:  true,
 		close:   native.Close,
 	}, nil
@@ -37,11 +36,7 @@ func openPostgres(ctx context.Context, url string) (*Store, error) {
 
 // postgresConn is a transaction or the pool.
 type postgresConn struct {
-	native interface {
-		Exec(ctx context.Context, statement string, args ...any) (pgconn.CommandTag, error)
-		Query(ctx context.Context, query string, args ...any) (pgx.Rows, error)
-		QueryRow(ctx context.Context, query string, args ...any) pgx.Row
-	}
+	native  postgres.Querier
 	dialect dialect
 }
 
