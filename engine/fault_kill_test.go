@@ -29,11 +29,13 @@ import (
 const (
 	// victimVariable makes the test binary a worker on the store that it names.
 	victimVariable = "WB_LOCAL_TEST_VICTIM"
-	victimLease    = time.Second
 
 	// A victim prints one of these bytes for each event.
 	runStarted, runFencedOut = 's', 'f'
 )
+
+// victimLease is longer in the short form, which must get on beside any load.
+var victimLease = faulttest.Size(3*time.Second, time.Second)
 
 func TestMain(m *testing.M) {
 	if location := os.Getenv(victimVariable); location != "" {

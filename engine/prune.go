@@ -20,6 +20,9 @@ const (
 	notificationRetention = 5 * time.Minute
 )
 
+// tidyUpTimeout bounds what pruning adds to a stop. Tests lift it.
+var tidyUpTimeout = 5 * time.Second
+
 // PruneResult counts what Prune deleted.
 type PruneResult struct {
 	Keys int `json:"keys"`

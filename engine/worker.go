@@ -21,7 +21,6 @@ const (
 	pollPause       = 2 * time.Second // only a net under the notifications
 	pollOnlyPause   = 50 * time.Millisecond
 	handBackTimeout = 5 * time.Second
-	tidyUpTimeout   = 5 * time.Second
 )
 
 var errStopped = errors.New("the engine is stopping")
