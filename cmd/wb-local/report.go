@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/wb-local/wb-local/internal/check"
 	"github.com/wb-local/wb-local/internal/display"
 	"github.com/wb-local/wb-local/internal/git"
 	"github.com/wb-local/wb-local/internal/github"
@@ -141,12 +139,8 @@ func (d *desk) printLog(w io.Writer, path string) {
 	if path == "" {
 		return
 	}
-	// The path comes from the store, where anyone could have named any file.
-	if inside, err := filepath.Rel(d.home, path); err == nil && filepath.IsLocal(inside) && filepath.Ext(path) == ".log" {
-		tail, _ := check.Tail(path, logTailLines) // without it, the path still helps
-		for line := range strings.Lines(display.Block(display.Redact(tail))) {
-			fmt.Fprintln(w, "  |", strings.TrimSuffix(line, "\n"))
-		}
+	for line := range strings.Lines(landing.LogTail(d.home, path, logTailLines)) {
+		fmt.Fprintln(w, "  |", strings.TrimSuffix(line, "\n"))
 	}
 	fmt.Fprintln(w, "full log:", safeLine(path))
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,20 +17,24 @@ import (
 
 func newServeCommand(a *app) *cobra.Command {
 	var address string
+	var hosts []string
 	cmd := &cobra.Command{
 		Use:   "serve [OWNER/REPO...]",
-		Short: "Keep the mirror fresh, and answer webhooks",
+		Short: "Show the status page, keep the mirror fresh, and answer webhooks",
 		Long: `Keep the mirror of these repositories fresh, and of those that were synced before.
-It serves /healthz and /metrics, and /webhook if WB_LOCAL_WEBHOOK_SECRET is set.
+It serves the status page at /, /healthz and /metrics, and /webhook if
+WB_LOCAL_WEBHOOK_SECRET is set. Off loopback, the page and /metrics need
+WB_LOCAL_SERVE_TOKEN, as a password or a bearer token.
 Several can share one Postgres. SIGTERM stops it cleanly.`,
-		Example: "  wb-local serve octo-org/widgets\n  WB_LOCAL_WEBHOOK_SECRET=$(cat secret) wb-local serve --listen :7420",
-		RunE:    func(cmd *cobra.Command, args []string) error { return a.serve(cmd.Context(), address, args) },
+		Example: "  wb-local serve\n  wb-local serve octo-org/widgets\n  WB_LOCAL_WEBHOOK_SECRET=$(cat secret) wb-local serve --listen :7420",
+		RunE:    func(cmd *cobra.Command, args []string) error { return a.serve(cmd.Context(), address, hosts, args) },
 	}
 	cmd.Flags().StringVar(&address, "listen", "127.0.0.1:7420", "the `HOST:PORT` to listen on")
+	cmd.Flags().StringSliceVar(&hosts, "host", nil, "another `NAME` that the page and /metrics answer to, such as a proxy's")
 	return cmd
 }
 
-func (a *app) serve(ctx context.Context, address string, args []string) error {
+func (a *app) serve(ctx context.Context, address string, hosts, args []string) error {
 	names, err := parseRepositories(args)
 	if err != nil {
 		return err
@@ -50,6 +55,10 @@ func (a *app) serve(ctx context.Context, address string, args []string) error {
 		return err
 	}
 	defer config.Store.Close()
+	config.Home, config.Hosts, config.Token = a.home, hosts, strings.TrimSpace(os.Getenv("WB_LOCAL_SERVE_TOKEN"))
+	if name, _, _ := net.SplitHostPort(address); name != "" {
+		config.Hosts = append(config.Hosts, name)
+	}
 
 	switch config.GitHub, err = openGitHub(ctx, config.Store); {
 	case err == nil:

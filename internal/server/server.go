@@ -16,6 +16,7 @@ import (
 	"github.com/wb-local/wb-local/internal/github"
 	"github.com/wb-local/wb-local/internal/metrics"
 	"github.com/wb-local/wb-local/internal/mirror"
+	"github.com/wb-local/wb-local/internal/statuspage"
 	"github.com/wb-local/wb-local/internal/store"
 	"github.com/wb-local/wb-local/internal/webhook"
 )
@@ -32,6 +33,9 @@ type Config struct {
 	GitHub        *github.Client // nil keeps no mirror
 	Repositories  []refresh.Repo // to mirror, besides those that the store has
 	WebhookSecret string         // empty means no /webhook
+	Home          string         // the state directory, whose logs the status page shows
+	Hosts         []string       // names that the page and /metrics answer to, besides the server's own
+	Token         string         // what the page and /metrics ask for; empty closes them off loopback
 	Mirror        mirror.Config
 	Logger        *slog.Logger
 }
@@ -45,9 +49,20 @@ func Serve(ctx context.Context, listener net.Listener, config Config) (err error
 	if err != nil {
 		return err
 	}
+	page, err := statuspage.New(config.Store, e, config.Home, config.Logger)
+	if err != nil {
+		return err
+	}
+	guard := newGuard(listener.Addr(), config)
+	if guard.closed() {
+		config.Logger.WarnContext(ctx, closedAdvice)
+	}
+	m.Store(config.Store, e, config.Logger)
 	routes := http.NewServeMux()
+	routes.Handle("GET /{$}", guard.protect(page))
+	routes.Handle("GET /assets/", guard.protect(page))
 	routes.Handle("GET /healthz", health(config))
-	routes.Handle("GET /metrics", m.Handler())
+	routes.Handle("GET /metrics", guard.protect(m.Handler()))
 	if config.GitHub != nil {
 		if err := startMirror(ctx, e, m, routes, config); err != nil {
 			return err

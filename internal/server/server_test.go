@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -28,8 +27,18 @@ func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 
 // serve returns the address of a server that must stop cleanly when t ends.
 func serve(t *testing.T, config Config) string {
+	listener := listen(t)
+	serveOn(t, listener, config)
+	return "http://" + listener.Addr().String()
+}
+
+func listen(t *testing.T) net.Listener {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
+	return listener
+}
+
+func serveOn(t *testing.T, listener net.Listener, config Config) {
 	config.Logger = slog.New(slog.DiscardHandler)
 	ctx, stop := context.WithCancel(context.Background())
 	ended := make(chan error)
@@ -39,7 +48,6 @@ func serve(t *testing.T, config Config) string {
 		stop()
 		require.NoError(t, <-ended)
 	})
-	return "http://" + listener.Addr().String()
 }
 
 func clientOf(t *testing.T, fake *fakegithub.Server) *github.Client {
@@ -49,12 +57,7 @@ func clientOf(t *testing.T, fake *fakegithub.Server) *github.Client {
 }
 
 func get(t *testing.T, url string) (int, string) {
-	resp, err := http.Get(url)
-	require.NoError(t, err)
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	require.NoError(t, err)
-	return resp.StatusCode, string(body)
+	return ask(t, http.MethodGet, url, "", "")
 }
 
 func TestWithoutASecretThereIsNoWebhook(t *testing.T) {
