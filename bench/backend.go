@@ -114,7 +114,7 @@ func (db *database[Tx]) storeFinishedKeys(ctx context.Context, n int) error {
 	if err := db.Transact(ctx, func(ctx context.Context, tx Tx) error {
 		// One key saved by the driver gives the rest its time, in the driver's own form.
 		first := []driver.KeyID{{Kind: kind, Key: "key"}}
-		rows, err := db.Writer(tx).LockKeys(ctx, first, 1, driver.Forever)
+		rows, err := db.Writer(tx).LockKeys(ctx, first, 1, driver.NoLimit)
 		if err != nil {
 			return err
 		}
@@ -127,6 +127,6 @@ func (db *database[Tx]) storeFinishedKeys(ctx context.Context, n int) error {
 		pool.Exec(ctx, numbers+`INSERT INTO `+db.tablePrefix+`keys (kind, key, generation, completed, detail, saved_at)
 			SELECT kind, 'key ' || i || ' old', generation, completed, detail, saved_at FROM numbers, `+db.tablePrefix+`keys`),
 		pool.Exec(ctx, numbers+`INSERT INTO `+db.riverPrefix+`river_job (kind, args, queue, state, max_attempts, finalized_at)
-			SELECT '`+string(kind)+`', '{"key":"old","issued":true}', 'event', 'completed', 1, CURRENT_TIMESTAMP FROM numbers`),
+			SELECT '`+string(kind)+`', '{"key":"old","wb_issued":true}', 'event', 'completed', 1, CURRENT_TIMESTAMP FROM numbers`),
 		pool.Exec(ctx, db.settle))
 }

@@ -21,7 +21,7 @@ type pointer struct {
 
 	// Issued marks a job that the engine made for one attempt. Any other job is
 	// a signal, and may carry the rest of these fields.
-	Issued      bool      `json:"issued,omitempty"`
+	Issued      bool      `json:"wb_issued,omitempty"`
 	Flags       Flags     `json:"flags,omitempty"`
 	ScheduledAt time.Time `json:"scheduled_at,omitzero"`
 	Deadline    time.Time `json:"deadline,omitzero"`

@@ -89,7 +89,7 @@ func (e *Engine[Tx]) trimJobs(ctx context.Context) (total int, err error) {
 		}
 		finished := fmt.Sprintf(`state = '%s' AND finalized_at IS NOT NULL`, state)
 		params := &riverdriver.JobDeleteManyParams{
-			WhereClause: fmt.Sprintf(`%s AND max_attempts = 1 AND args ->> 'issued' IS NOT NULL
+			WhereClause: fmt.Sprintf(`%s AND max_attempts = 1 AND args ->> 'wb_issued' IS NOT NULL
 				AND finalized_at <= (SELECT finalized_at FROM %s WHERE %[1]s ORDER BY finalized_at DESC LIMIT 1 OFFSET %[3]d)`,
 				finished, table, e.config.KeptJobs),
 			OrderByClause: "finalized_at", Max: groupKeys, Schema: schema,

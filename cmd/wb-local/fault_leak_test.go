@@ -6,7 +6,9 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -96,12 +98,24 @@ func TestFaultOversizedInputIsRefusedInLittleMemory(t *testing.T) {
 	onEachStore(t, func(t *testing.T, s *sandbox) {
 		repo := landingRepo(s)
 		branchAdding(repo, "a")
-		repo.run("sh", "-c", `git rm -q .wb-local.toml && git commit -qm none && ln -s /dev/zero .wb-local.toml`)
-		// Both are endless, so reading either whole would never end.
-		for script, limit := range map[string]string{"wb-local land a": "64 KiB", "wb-local signal k - </dev/zero": "1024 bytes"} {
-			p := repo.start("sh", "-c", script)
+		repo.run("sh", "-c", `git rm -q .wb-local.toml && git commit -qm none && dd if=/dev/null of=.wb-local.toml bs=1048576 seek=1024`)
+		// Either command would need a gigabyte to read that file whole.
+		for script, limit := range map[string]string{"wb-local land a": "64 KiB", "wb-local signal k - <.wb-local.toml": "1024 bytes"} {
+			p := repo.start("sh", "-c", "exec "+script)
 			require.Equal(t, 2, p.wait(), script)
 			require.Contains(t, p.stderr.String(), limit)
+			// On Linux a child's peak starts at its parent's, which an idle child shows.
+			idle := repo.start("true")
+			idle.wait()
+			require.Less(t, p.peakBytes(), idle.peakBytes()+300<<20, script)
 		}
 	})
+}
+
+func (p *process) peakBytes() int64 {
+	peak := p.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
+	if runtime.GOOS == "linux" {
+		return peak * 1024
+	}
+	return peak
 }

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"embed"
+	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -13,6 +14,8 @@ import (
 )
 
 const migrationLockPause = 20 * time.Millisecond
+
+const migrationLockLimit = 2 * time.Minute
 
 //go:embed migrations/*.sql
 var migrations embed.FS
@@ -54,7 +57,7 @@ func (d *Driver) withMigrationLock(ctx context.Context, fn func() error) error {
 		return err
 	}
 	defer conn.Close(ctx)
-	for ; ; time.Sleep(migrationLockPause) {
+	for start := time.Now(); time.Since(start) < migrationLockLimit; time.Sleep(migrationLockPause) {
 		var locked bool
 		err := pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
 			err := tx.QueryRow(ctx, `SELECT pg_try_advisory_xact_lock(hashtextextended($1, 0))`, "wb-local migrate "+d.Schema()).Scan(&locked)
@@ -67,6 +70,7 @@ func (d *Driver) withMigrationLock(ctx context.Context, fn func() error) error {
 			return err
 		}
 	}
+	return fmt.Errorf("another process has been migrating the schema for %s; let it finish, or end it if it is stopped", migrationLockLimit)
 }
 
 // createSchema looks first, because even IF NOT EXISTS needs the right to

@@ -56,12 +56,14 @@ func TestFaultAnOutsidersLockStopsWritesOnly(t *testing.T) {
 }
 
 func TestFaultATruncatedFileIsRefused(t *testing.T) {
-	for _, size := range []int64{50, 4096, 10000} {
+	for _, size := range []int64{0, 50, 4096, 10000} {
 		path := filepath.Join(t.TempDir(), "wb.db")
 		require.NoError(t, openCounter(t, path).Close())
 		require.NoError(t, os.Truncate(path, size))
 		_, err := sqlite.Open(t.Context(), path, withSteps(counter))
 		require.ErrorContains(t, err, "move", "cut to %d bytes", size)
+		require.NoError(t, os.Remove(path))
+		openCounter(t, path)
 	}
 }
 

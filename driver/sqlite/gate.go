@@ -111,7 +111,7 @@ func (g *gate) leave() {
 }
 
 func (g *gate) close() {
-	// Both are empty, and Close accepts a nil file.
+	// Neither was written to, and Close accepts a nil file.
 	_, _ = g.next.Close(), g.write.Close()
 }
 

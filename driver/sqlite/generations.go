@@ -22,6 +22,7 @@ func scanKey(rows *sql.Rows, row *driver.KeyRow) error {
 	return rows.Scan((*string)(&row.Kind), &row.Key, (*int64)(&row.Generation), (*int64)(&row.Completed), (*string)(&row.State), &row.Detail)
 }
 
+// Keys implements [driver.GenerationReader].
 func (r reader) Keys(ctx context.Context, keys []driver.KeyID) ([]driver.KeyRow, error) {
 	rows := make([]driver.KeyRow, 0, len(keys))
 	for batch := range slices.Chunk(keys, keysPerRead) {
@@ -40,6 +41,7 @@ func (r reader) Keys(ctx context.Context, keys []driver.KeyID) ([]driver.KeyRow,
 	return rows, nil
 }
 
+// ScanKeys implements [driver.GenerationReader].
 func (r reader) ScanKeys(ctx context.Context, scan driver.KeyScan) ([]driver.KeyRow, error) {
 	from := `wb_keys INDEXED BY wb_keys_outstanding WHERE state <> 'idle' AND`
 	if scan.State == driver.Idle {
@@ -51,6 +53,7 @@ func (r reader) ScanKeys(ctx context.Context, scan driver.KeyScan) ([]driver.Key
 		scan.State, scan.After.Kind, scan.After.Key, scan.UnsavedFor.Microseconds(), r.clock.now().UnixMicro(), scan.Limit)
 }
 
+// Busy implements [driver.GenerationReader].
 func (r reader) Busy(ctx context.Context, kind driver.Kind) (busy bool, err error) {
 	err = r.q.QueryRowContext(ctx, `
 		SELECT EXISTS (SELECT 1 FROM wb_keys INDEXED BY wb_keys_outstanding
@@ -58,16 +61,19 @@ func (r reader) Busy(ctx context.Context, kind driver.Kind) (busy bool, err erro
 	return busy, err
 }
 
+// Floor implements [driver.GenerationReader].
 func (r reader) Floor(ctx context.Context) (floor driver.Generation, err error) {
 	err = r.q.QueryRowContext(ctx, `SELECT generation FROM wb_floor`).Scan(&floor)
 	return floor, err
 }
 
+// LiveWorkers implements [driver.GenerationReader].
 func (r reader) LiveWorkers(ctx context.Context) ([]driver.WorkerID, error) {
 	return collect(ctx, r.q, func(rows *sql.Rows, id *driver.WorkerID) error { return rows.Scan(id) },
 		`SELECT id FROM wb_workers WHERE expires_at > ?`, r.clock.now().UnixMicro())
 }
 
+// NextJobDue implements [driver.GenerationReader].
 func (r reader) NextJobDue(ctx context.Context, queue string, kinds []string) (time.Duration, bool, error) {
 	kindList, err := json.Marshal(kinds)
 	if err != nil {

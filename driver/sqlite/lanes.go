@@ -8,6 +8,7 @@ import (
 	"github.com/wb-local/wb-local/driver"
 )
 
+// Lane implements [driver.LaneReader].
 func (r reader) Lane(ctx context.Context, id driver.LaneID) (driver.LaneRow, error) {
 	row := driver.LaneRow{ID: id}
 	err := r.q.QueryRowContext(ctx, `SELECT revision, token, record FROM wb_lanes WHERE id = ?`, string(id)).
@@ -16,6 +17,7 @@ func (r reader) Lane(ctx context.Context, id driver.LaneID) (driver.LaneRow, err
 	return row, unlessNoRows(err)
 }
 
+// LaneVersion implements [driver.LaneReader].
 func (r reader) LaneVersion(ctx context.Context, id driver.LaneID) (version driver.LaneVersion, err error) {
 	err = r.q.QueryRowContext(ctx, `SELECT revision FROM wb_lanes WHERE id = ?`, string(id)).Scan(&version.Revision)
 	version.Now = r.clock.now()
@@ -29,6 +31,7 @@ func unlessNoRows(err error) error {
 	return err
 }
 
+// Lanes implements [driver.LaneReader].
 func (r reader) Lanes(ctx context.Context) ([]driver.LaneRow, error) {
 	return collect(ctx, r.q, func(rows *sql.Rows, row *driver.LaneRow) error {
 		row.Now = r.clock.now()
@@ -36,6 +39,7 @@ func (r reader) Lanes(ctx context.Context) ([]driver.LaneRow, error) {
 	}, `SELECT id, revision, token, record FROM wb_lanes ORDER BY id`)
 }
 
+// LaneEvents implements [driver.LaneReader].
 func (r reader) LaneEvents(ctx context.Context, id driver.LaneID, limit int) ([][]byte, error) {
 	return collect(ctx, r.q, func(rows *sql.Rows, event *[]byte) error { return rows.Scan(event) },
 		`SELECT event FROM wb_lane_events WHERE lane = ? ORDER BY position DESC LIMIT ?`, string(id), limit)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
-	"path/filepath"
 	"strings"
 	"sync"
 
@@ -28,10 +27,7 @@ func newRouter(path string) *router {
 	return &router{path: path, gate: sync.OnceValue(func() *gate {
 		// Every name of one file must lead to one gate. By the first write, a
 		// read has created the file.
-		if resolved, err := filepath.EvalSymlinks(path); err == nil {
-			return newGate(resolved)
-		}
-		return newGate(path)
+		return newGate(realPath(path))
 	})}
 }
 

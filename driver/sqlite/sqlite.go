@@ -60,7 +60,7 @@ func open(ctx context.Context, path string, config Config) (*Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := refuseOrphanedLog(path); err != nil {
+	if err := refuseEmptied(path); err != nil {
 		return nil, err
 	}
 	createPrivately(path)
@@ -70,18 +70,40 @@ func open(ctx context.Context, path string, config Config) (*Driver, error) {
 	if err := d.migrate(ctx, config.Migrations); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
+	if mark := usedMark(path); !hasContent(mark) {
+		if file, err := os.OpenFile(mark, os.O_WRONLY, 0); err == nil { // not for a reader who may not write
+			_, _ = file.WriteString("used\n")
+			_ = file.Close()
+		}
+	}
 	return d, nil
 }
 
-// refuseOrphanedLog fails if the database was emptied or removed while in use.
-// SQLite would discard the log, and with it who owns each lane.
-func refuseOrphanedLog(path string) error {
+// usedMark names the lock file whose content tells an emptied database from a new one.
+func usedMark(path string) string { return realPath(path) + "-write" }
+
+func realPath(path string) string {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
+		return resolved
 	}
+	return path
+}
+
+// refuseEmptied fails if the database was emptied, or removed while in use.
+// SQLite would start anew, and forget who owns each lane.
+func refuseEmptied(path string) error {
+	path = realPath(path)
 	// In this order, because a new database gets its first page before its log does.
 	if hasContent(path+"-wal") && !hasContent(path) {
 		return fmt.Errorf("the database is empty or missing, but its log is not; end the processes that use it, then remove %s-wal and restore a backup or start anew", path)
+	}
+	isEmpty := func() bool {
+		info, err := os.Stat(path)
+		return err == nil && info.Size() == 0
+	}
+	// Twice, because another process may be making and marking a new one.
+	if isEmpty() && hasContent(usedMark(path)) && isEmpty() {
+		return errors.New("the database has been emptied; restore it from a backup, or remove it to start anew")
 	}
 	return nil
 }
@@ -98,6 +120,7 @@ func createPrivately(path string) {
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 		return
 	}
+	_ = os.Truncate(usedMark(path), 0) // of a database that was removed on purpose
 	if empty, err := os.CreateTemp(filepath.Dir(path), ".new-*"); err == nil {
 		_, _, _ = empty.Close(), os.Link(empty.Name(), path), os.Remove(empty.Name())
 	}

@@ -128,7 +128,10 @@ func (q branchLander) runAfterLand(ctx context.Context) AfterLandEnded {
 func (q *Queue) lastLandedTerms(ctx context.Context) (Terms, error) {
 	entries, err := q.selectEntries(ctx, q.store,
 		`position = (SELECT max(position) FROM wb.entries WHERE queue = $1 AND state = 'landed')`, q.id)
-	if err != nil || len(entries) == 0 || !entries[0].authentic {
+	if err == nil && len(entries) == 0 {
+		return Terms{}, errors.New("the landing that asked for it is too old to be on record; it runs again with the next one")
+	}
+	if err != nil || !entries[0].authentic {
 		return Terms{}, err
 	}
 	return Terms{Settings: entries[0].Terms.Settings}, nil
