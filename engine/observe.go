@@ -17,6 +17,7 @@ type Attempt struct {
 	Ticket
 	Queue       Queue
 	Number      int       // 1 for the first since a success
+	Signals     int       // that it covers; those for one key in one call count once
 	EventAt     time.Time // the earliest of its signals, if any gave one
 	StartedAt   time.Time // zero where its worker died
 	CommittedAt time.Time // zero unless it succeeded

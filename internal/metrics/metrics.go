@@ -43,6 +43,10 @@ func (m *Metrics) Engine() engine.Observer {
 		Name: "wb_local_event_to_commit_seconds", Help: "From an event to the commit of the run that served it.",
 		Buckets: prometheus.ExponentialBuckets(0.25, 2, 14),
 	}, []string{"queue"})
+	signals := m.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "wb_local_signals_per_run", Help: "Signals that one successful run served.",
+		Buckets: prometheus.ExponentialBuckets(1, 2, 11),
+	}, []string{"queue"})
 	missed := m.NewCounterVec(prometheus.CounterOpts{
 		Name: "wb_local_missed_deadlines_total", Help: "Runs that succeeded after their deadline.",
 	}, []string{"kind"})
@@ -54,8 +58,11 @@ func (m *Metrics) Engine() engine.Observer {
 				outcome = "superseded"
 			case a.CommittedAt.IsZero():
 				outcome = "failed"
-			case !a.EventAt.IsZero():
-				latency.WithLabelValues(string(a.Queue)).Observe(a.CommittedAt.Sub(a.EventAt).Seconds())
+			default:
+				signals.WithLabelValues(string(a.Queue)).Observe(float64(a.Signals))
+				if !a.EventAt.IsZero() {
+					latency.WithLabelValues(string(a.Queue)).Observe(a.CommittedAt.Sub(a.EventAt).Seconds())
+				}
 			}
 			attempts.WithLabelValues(string(a.Kind), string(a.Queue), outcome).Inc()
 		},
