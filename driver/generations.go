@@ -59,8 +59,8 @@ type KeyScan struct {
 // caller's patience.
 var ErrLocked = errors.New("a key is locked by another transaction")
 
-// Forever is the patience that waits for a lock without limit.
-const Forever time.Duration = 0
+// NoLimit is the patience that waits for a lock however long it takes.
+const NoLimit time.Duration = 0
 
 // GenerationReader reads keys and workers.
 type GenerationReader interface {

@@ -20,10 +20,10 @@ const tryPatience = 10 * time.Millisecond
 // claims or completes them. Batches may overlap in any order without deadlock,
 // provided that each transaction locks one batch.
 func (e *Engine[Tx]) Lock(ctx context.Context, tx Tx, keys ...KeyID) error {
-	return e.lock(ctx, tx, keys, driver.Forever)
+	return e.lock(ctx, tx, keys, driver.NoLimit)
 }
 
-// TryLock is Lock without the wait.
+// TryLock is Lock without the wait: it gives [ErrRefreshGenerationContention].
 func (e *Engine[Tx]) TryLock(ctx context.Context, tx Tx, keys ...KeyID) error {
 	err := e.lock(ctx, tx, keys, tryPatience)
 	if errors.Is(err, driver.ErrLocked) {

@@ -89,7 +89,7 @@ func (e *Engine[Tx]) Repair(ctx context.Context, options RepairOptions) (RepairR
 }
 
 func saveCursor(ctx context.Context, store driver.Writer, after KeyID) error {
-	rows, err := store.LockKeys(ctx, []KeyID{repairCursor}, 0, driver.Forever)
+	rows, err := store.LockKeys(ctx, []KeyID{repairCursor}, 0, driver.NoLimit)
 	if err != nil {
 		return err
 	}

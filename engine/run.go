@@ -37,6 +37,7 @@ type Run[Tx any] struct {
 	engine  *Engine[Tx]
 	token   token
 	eventAt time.Time
+	covers  int      // signals since the key's last success
 	page    *page    // where the key is a page
 	within  *Run[Tx] // where the key is a page's target
 	followUps
@@ -60,6 +61,7 @@ func (e *Engine[Tx]) newRun(r *record) *Run[Tx] {
 		Ticket: Ticket{r.id, r.Run.Generation}, Queue: r.Run.Queue, Flags: r.Run.Flags,
 		Attempt: r.Failures + 1, Deadline: r.Run.Deadline.time(),
 		engine: e, token: r.Run.Token, eventAt: r.Run.EventAt.time(), page: r.Page,
+		covers: int(r.Run.Generation - r.completed),
 	}
 }
 
@@ -123,7 +125,7 @@ func (r *Run[Tx]) complete(ctx context.Context, keys *keySet[Tx]) error {
 	for _, p := range pages {
 		ids = append(append(ids, p.id), p.targets...)
 	}
-	if err := keys.lock(ctx, ids, driver.Forever); err != nil {
+	if err := keys.lock(ctx, ids, driver.NoLimit); err != nil {
 		return err
 	}
 	if !r.current(keys.records) {
@@ -160,7 +162,7 @@ func (r *Run[Tx]) current(records map[KeyID]*record) bool {
 
 func (r *Run[Tx]) report(ctx context.Context, err error, endedAt time.Time) {
 	r.engine.observe(ctx, Attempt{
-		Ticket: r.Ticket, Queue: r.Queue, Number: r.Attempt, Superseded: r.superseded || r.skipped, Err: err,
+		Ticket: r.Ticket, Queue: r.Queue, Number: r.Attempt, Signals: r.covers, Superseded: r.superseded || r.skipped, Err: err,
 		EventAt: r.eventAt, StartedAt: r.startedAt, CommittedAt: r.committedAt, EndedAt: endedAt,
 	}, r.Deadline)
 }

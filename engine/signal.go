@@ -83,7 +83,7 @@ func (e *Engine[Tx]) SignalTx(ctx context.Context, tx Tx, signals ...Signal) ([]
 		return nil, err
 	}
 	keys := e.in(tx)
-	if err := keys.signal(ctx, signals, driver.Forever); err != nil {
+	if err := keys.signal(ctx, signals, driver.NoLimit); err != nil {
 		return nil, err
 	}
 	if err := keys.save(ctx); err != nil {
@@ -116,7 +116,7 @@ func (e *Engine[Tx]) commitSignals(ctx context.Context, requests []*signalReques
 	})
 }
 
-// Validate reports whether an engine would refuse s.
+// Validate returns the error with which an engine would refuse s, or nil.
 func (s Signal) Validate() error {
 	if s.Queue != "" && s.Queue.rank() < 0 {
 		return unknownQueue(s.Queue)
@@ -159,7 +159,7 @@ func validateID(id KeyID) error {
 	return ValidateKind(id.Kind)
 }
 
-// ValidateKind reports whether an engine would refuse kind.
+// ValidateKind returns the error with which an engine would refuse kind, or nil.
 func ValidateKind(kind Kind) error {
 	foreign := func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("_-.:/", r)

@@ -119,7 +119,7 @@ func (e *Engine[Tx]) Retry(ctx context.Context, keys ...KeyID) ([]KeyID, error) 
 		var changed []KeyID
 		err := e.change(ctx, func(ctx context.Context, keys *keySet[Tx]) error {
 			changed = nil
-			err := keys.lock(ctx, batch, driver.Forever)
+			err := keys.lock(ctx, batch, driver.NoLimit)
 			for _, r := range keys.inOrder {
 				if r.state == Parked || (r.state == Waiting && r.HeldUntil.inFuture()) {
 					r.unpark()

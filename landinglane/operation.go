@@ -179,7 +179,7 @@ func (op *Operation) UnderClaim() bool { return op.underClaim }
 // operation runs. If one of them asks for the same lane, it is then refused, where
 // it would have waited for itself.
 func (op *Operation) Marker() string {
-	return OperationVariable + "=" + strings.TrimSpace(os.Getenv(OperationVariable)+" "+string(op.request))
+	return operationVariable + "=" + strings.TrimSpace(os.Getenv(operationVariable)+" "+string(op.request))
 }
 
 // End frees the lane, also after Context has ended, and leaves any claim in place.

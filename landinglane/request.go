@@ -16,9 +16,9 @@ import (
 // Forever is the Wait that has no limit.
 const Forever time.Duration = math.MaxInt64
 
-// OperationVariable is the environment variable that tells a process which
+// operationVariable is the environment variable that tells a process which
 // operations it runs inside. See [Operation.Marker].
-const OperationVariable = "WB_LOCAL_OPERATION"
+const operationVariable = "WB_LOCAL_OPERATION"
 
 const maxTextBytes = 4096
 
@@ -141,5 +141,5 @@ func (c Config) isGone(o Owner) bool {
 
 // runsInside reports whether this process was started by an operation.
 func runsInside(operation requestID) bool {
-	return slices.Contains(strings.Fields(os.Getenv(OperationVariable)), string(operation))
+	return slices.Contains(strings.Fields(os.Getenv(operationVariable)), string(operation))
 }

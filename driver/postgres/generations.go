@@ -36,10 +36,12 @@ func (r reader) lookUp(ctx context.Context, ids []driver.KeyID, locking string) 
 		LATERAL (SELECT * FROM wb.keys WHERE kind = wanted.kind AND key = wanted.key LIMIT 1 `+locking+`) AS k`, kinds, keys)
 }
 
+// Keys implements [driver.GenerationReader].
 func (r reader) Keys(ctx context.Context, ids []driver.KeyID) ([]driver.KeyRow, error) {
 	return r.lookUp(ctx, ids, "")
 }
 
+// ScanKeys implements [driver.GenerationReader].
 func (r reader) ScanKeys(ctx context.Context, scan driver.KeyScan) ([]driver.KeyRow, error) {
 	indexed := `state <> 'idle' AND`
 	if scan.State == driver.Idle {
@@ -53,22 +55,26 @@ func (r reader) ScanKeys(ctx context.Context, scan driver.KeyScan) ([]driver.Key
 		string(scan.State), string(scan.After.Kind), scan.After.Key, scan.UnsavedFor, r.offset(), scan.Limit)
 }
 
+// Busy implements [driver.GenerationReader].
 func (r reader) Busy(ctx context.Context, kind driver.Kind) (busy bool, err error) {
 	err = r.q.QueryRow(ctx, r.sql(`SELECT EXISTS (SELECT 1 FROM wb.keys WHERE state IN ('waiting', 'running') AND kind = $1)`),
 		string(kind)).Scan(&busy)
 	return busy, err
 }
 
+// Floor implements [driver.GenerationReader].
 func (r reader) Floor(ctx context.Context) (floor driver.Generation, err error) {
 	err = r.q.QueryRow(ctx, r.sql(`SELECT last_value FROM wb.floor`)).Scan(&floor)
 	return floor, err
 }
 
+// LiveWorkers implements [driver.GenerationReader].
 func (r reader) LiveWorkers(ctx context.Context) ([]driver.WorkerID, error) {
 	return collect(ctx, r, pgx.RowTo[driver.WorkerID],
 		`SELECT id FROM wb.workers WHERE expires_at > clock_timestamp() + $1::interval`, r.offset())
 }
 
+// NextJobDue implements [driver.GenerationReader].
 func (r reader) NextJobDue(ctx context.Context, queue string, kinds []string) (wait time.Duration, found bool, err error) {
 	err = r.q.QueryRow(ctx, r.sql(`
 		SELECT least(scheduled_at, now() + interval '1 day') - clock_timestamp() FROM wb.river_job
@@ -90,7 +96,7 @@ func (w writer) LockKeys(ctx context.Context, ids []driver.KeyID, step driver.Ge
 	if len(ids) == 1 { // the usual signal, for which arrays make the server plan each time
 		upsert, args = insert+`VALUES ($1, $2, $3)`+orRaise, []any{kinds[0], keys[0], int64(step)}
 	}
-	if patience == driver.Forever {
+	if patience == driver.NoLimit {
 		return collect(ctx, w.reader, scanKey, upsert, args...)
 	}
 	// The transaction may be the caller's, so its own lock_timeout is put back.

@@ -18,10 +18,12 @@ func scanLane(from pgx.Row) (row driver.LaneRow, err error) {
 	return row, err
 }
 
+// Lane implements [driver.LaneReader].
 func (r reader) Lane(ctx context.Context, id driver.LaneID) (driver.LaneRow, error) {
 	return scanLane(r.q.QueryRow(ctx, r.sql(laneQuery), string(id), r.offset()))
 }
 
+// LaneVersion implements [driver.LaneReader].
 func (r reader) LaneVersion(ctx context.Context, id driver.LaneID) (version driver.LaneVersion, err error) {
 	err = r.q.QueryRow(ctx, r.sql(`
 		SELECT coalesce((SELECT revision FROM wb.lanes WHERE id = $1), 0), clock_timestamp() + $2::interval`),
@@ -29,12 +31,14 @@ func (r reader) LaneVersion(ctx context.Context, id driver.LaneID) (version driv
 	return version, err
 }
 
+// Lanes implements [driver.LaneReader].
 func (r reader) Lanes(ctx context.Context) ([]driver.LaneRow, error) {
 	return collect(ctx, r, func(row pgx.CollectableRow) (driver.LaneRow, error) { return scanLane(row) }, `
 		SELECT id, revision, token, record, clock_timestamp() + $1::interval
 		FROM wb.lanes WHERE revision > 0 ORDER BY id`, r.offset())
 }
 
+// LaneEvents implements [driver.LaneReader].
 func (r reader) LaneEvents(ctx context.Context, id driver.LaneID, limit int) ([][]byte, error) {
 	return collect(ctx, r, pgx.RowTo[[]byte],
 		`SELECT event FROM wb.lane_events WHERE lane = $1 ORDER BY position DESC LIMIT $2`, string(id), limit)

@@ -90,7 +90,8 @@ func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Driver, error
 // Pool returns the pool, for the application's own tables and transactions.
 func (d *Driver) Pool() *pgxpool.Pool { return d.pool }
 
-// Querier returns the pool too, for reads whose errors a person will see.
+// Querier returns the pool too, for reads whose errors a person will see: a
+// failure to connect is one sentence, where pgx gives a line for each attempt.
 func (d *Driver) Querier() Querier { return d.q }
 
 // Schema returns the name of the schema that holds our tables.

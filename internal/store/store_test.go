@@ -61,7 +61,7 @@ func TestOurSQLTheDriverAndRiverShareOneTransaction(t *testing.T) {
 				tx = river.UnwrapTx(river.UnwrapExecutor(tx))
 				_, err := tx.Exec(ctx, `INSERT INTO wb.notes (name) VALUES ('a')`)
 				require.NoError(t, err)
-				_, err = s.Writer(tx).LockKeys(ctx, keys, 1, driver.Forever)
+				_, err = s.Writer(tx).LockKeys(ctx, keys, 1, driver.NoLimit)
 				require.NoError(t, err)
 				return outcome
 			}), outcome)
