@@ -28,7 +28,7 @@ func (t *turn) announced(ctx context.Context, entries []Entry, run CheckRun, att
 	} else {
 		t.report(CheckEnded{Entries: entries, Run: run})
 	}
-	// If this fails the verdict still stands, and the next driver closes the row.
+	// If this fails the verdict still stands, and the next turn closes the row.
 	_ = t.noteCheck(ctx, `UPDATE wb.checks SET outcome = $3, ended_at = {{now}} WHERE queue = $1 AND ended_at IS NULL AND log = $2`, log, outcome)
 	return run, err
 }
@@ -42,7 +42,7 @@ func (t *turn) noteCheck(ctx context.Context, statement, log, detail string) err
 	})
 }
 
-// closeAbandonedChecks ends the rows of checks that died with their driver.
+// closeAbandonedChecks ends the rows of checks that died with their turn.
 func (t *turn) closeAbandonedChecks(ctx context.Context) error {
 	var abandoned bool
 	err := t.store.QueryRow(ctx, `SELECT EXISTS (SELECT 1 FROM wb.checks WHERE queue = $1 AND ended_at IS NULL)`, t.id).Scan(&abandoned)

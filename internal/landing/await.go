@@ -63,7 +63,7 @@ func (q *Queue) Drain(ctx context.Context) (drained []EntryID, err error) {
 	}
 }
 
-// tidy takes a turn only if a killed driver left pins behind, so that an empty
+// tidy takes a turn only if a killed one left pins behind, so that an empty
 // queue waits for nobody's lane.
 func (q *Queue) tidy(ctx context.Context) error {
 	if pinned, err := q.lander.keepsAny(ctx); err != nil {
@@ -108,7 +108,7 @@ func (q *Queue) awaitTurn(ctx context.Context, own []EntryID, takeoverReason str
 		return cmp.Or(innermost.Err(), err)
 	}
 	if len(own) > 0 && !t.decided {
-		return errAllEnded // by an earlier driver, who also sees to after_land
+		return errAllEnded // by an earlier turn, which also sees to after_land
 	}
 	return nil
 }

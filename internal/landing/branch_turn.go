@@ -42,7 +42,7 @@ func (q branchLander) drive(ctx context.Context, base *turn) error {
 	}
 	t.releaseWorktrees()
 	if err != nil {
-		clear(t.verdicts) // the next driver may come much later
+		clear(t.verdicts) // the next turn may come much later
 	}
 	ctx, cancel := lastWords(ctx)
 	defer cancel()
@@ -52,7 +52,7 @@ func (q branchLander) drive(ctx context.Context, base *turn) error {
 	return err
 }
 
-// inherit takes up the search, and finishes the swap, that the last driver left.
+// inherit takes up the search, and finishes the swap, that the last turn left.
 func (t *branchTurn) inherit(ctx context.Context) error {
 	pending, handover, err := t.inheritance(ctx)
 	if err != nil {
@@ -70,7 +70,7 @@ func (t *branchTurn) inherit(ctx context.Context) error {
 	return nil
 }
 
-// handOver leaves the queue as the next driver should find it.
+// handOver leaves the queue as the next turn should find it.
 func (t *branchTurn) handOver(ctx context.Context) error {
 	pending, previous, err := t.inheritance(ctx)
 	if err != nil || pending != "" {

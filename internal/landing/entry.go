@@ -3,8 +3,8 @@
 //
 // There is no daemon. [Prepare] works out what a person asked for, [Queue.Submit]
 // stores it, and [Queue.Await] waits for the verdict, landing for the whole clone
-// whenever it gets the lane. What a driver writes is fenced by its lane token, and
-// a swap is recorded before it starts, so the next driver can finish it.
+// whenever it gets the lane. What a turn writes is fenced by its lane token, and
+// a swap is recorded before it starts, so the next turn can finish it.
 package landing
 
 import (

@@ -93,7 +93,7 @@ func (q *Queue) Info() QueueInfo {
 
 // Queues returns every queue that was ever used.
 func (l *Ledger) Queues(ctx context.Context) ([]QueueInfo, error) {
-	return collect(ctx, l.store, func(row store.Row, q *QueueInfo) error {
+	return store.Collect(ctx, l.store, func(row store.Row, q *QueueInfo) error {
 		err := row.Scan(&q.Queue, &q.Clone, &q.Repository, &q.Target, &q.Remote, &q.GitHub)
 		q.ThisClone = l.key != nil && q.Clone == l.key.id()
 		return err
@@ -138,7 +138,7 @@ func (l *Ledger) Resolve(ctx context.Context, prefix string) (EntryID, error) {
 	if start == "" || strings.ContainsFunc(start, func(r rune) bool { return r <= ' ' || r >= '~' }) {
 		return "", &LookupError{Prefix: prefix}
 	}
-	matches, err := collect(ctx, l.store, func(row store.Row, id *EntryID) error { return row.Scan(id) },
+	matches, err := store.Column[EntryID](ctx, l.store,
 		`SELECT id FROM wb.entries WHERE id {{bytewise}} >= $1 AND id {{bytewise}} < $2 ORDER BY id {{bytewise}} LIMIT 2`, start, start+"~")
 	if err != nil {
 		return "", err
@@ -204,22 +204,4 @@ func (l *Ledger) Await(ctx context.Context, ids []EntryID) error {
 		}
 	}
 	return nil
-}
-
-// collect returns one T for each row of a query.
-func collect[T any](ctx context.Context, db store.Querier, scan func(store.Row, *T) error, query string, args ...any) ([]T, error) {
-	rows, err := db.Query(ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	all := []T{}
-	for rows.Next() {
-		var one T
-		if err := scan(rows, &one); err != nil {
-			return nil, err
-		}
-		all = append(all, one)
-	}
-	return all, rows.Err()
 }

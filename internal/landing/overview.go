@@ -150,7 +150,7 @@ func (l *Ledger) Refresh(ctx context.Context, s *QueueStatus) error {
 	if err != nil {
 		return err
 	}
-	// A killed driver's checks stay in the table until the next driver closes them.
+	// A killed turn's checks stay in the table until the next turn closes them.
 	s.Checks = slices.DeleteFunc(s.Checks, func(c CheckUnderWay) bool {
 		return s.Lane.Operation == nil || c.StartedAt.UnixMilli() < s.Lane.Operation.Owner.AcquiredAt.UnixMilli()
 	})
@@ -158,7 +158,7 @@ func (l *Ledger) Refresh(ctx context.Context, s *QueueStatus) error {
 }
 
 func (l *Ledger) checksUnderWay(ctx context.Context, queue string) ([]CheckUnderWay, error) {
-	return collect(ctx, l.store, func(row store.Row, c *CheckUnderWay) error {
+	return store.Collect(ctx, l.store, func(row store.Row, c *CheckUnderWay) error {
 		var entries string
 		var startedAt int64
 		err := row.Scan(&entries, &c.Log, &startedAt)
@@ -170,7 +170,7 @@ func (l *Ledger) checksUnderWay(ctx context.Context, queue string) ([]CheckUnder
 
 // usualCheck is the median time of the latest passes. Failures end early, or at the time limit.
 func (l *Ledger) usualCheck(ctx context.Context, queue string) (time.Duration, error) {
-	times, err := collect(ctx, l.store, func(row store.Row, ms *int64) error { return row.Scan(ms) }, `
+	times, err := store.Column[int64](ctx, l.store, `
 		SELECT ended_at - started_at FROM wb.checks
 		WHERE queue = $1 AND outcome = 'passed' AND ended_at IS NOT NULL ORDER BY position DESC LIMIT 9`, queue)
 	if len(times) == 0 {

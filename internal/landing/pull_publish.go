@@ -45,7 +45,7 @@ func (t *pullTurn) publish(ctx context.Context, entry Entry, merge pulls.Merge) 
 	return t.finish(ctx, entry, &delivery{pullTurn: t, merge: merge})
 }
 
-// inherit finishes the merge that the last driver left.
+// inherit finishes the merge that the last turn left.
 func (t *pullTurn) inherit(ctx context.Context) error {
 	stored, _, err := t.inheritance(ctx)
 	pending, authentic := sealed[pullIntent](stored).open(t.key)

@@ -15,8 +15,8 @@ import (
 	"github.com/wb-local/wb-local/landinglane"
 )
 
-// DefaultPoll is the time between two looks at a pull request's checks.
-const DefaultPoll = 5 * time.Second
+// defaultPoll is the time between two looks at a pull request's checks.
+const defaultPoll = 5 * time.Second
 
 // A pullLander lands pull requests one at a time. GitHub merges and checks them.
 type pullLander struct {
@@ -35,7 +35,7 @@ func (l *Ledger) openPulls(destination Destination, config Config) (*Queue, erro
 	return q, err
 }
 
-func (c Config) poll() time.Duration { return cmp.Or(c.Poll, DefaultPoll) }
+func (c Config) poll() time.Duration { return cmp.Or(c.Poll, defaultPoll) }
 
 // moment is the pause for what GitHub does by itself, and soon.
 func (c Config) moment() time.Duration { return c.poll() / 5 }
@@ -55,8 +55,7 @@ func (c Config) openRepo(ctx context.Context, name github.Name, report func(Even
 
 // laneNames has each lane once, however it was spelt, and in an order that all processes share.
 func (q pullLander) laneNames(ctx context.Context) ([]string, error) {
-	names, err := collect(ctx, q.store, func(row store.Row, name *string) error { return row.Scan(name) },
-		`SELECT repository FROM wb.lane_names WHERE github = $1`, string(q.destination.GitHub))
+	names, err := store.Column[string](ctx, q.store, `SELECT repository FROM wb.lane_names WHERE github = $1`, string(q.destination.GitHub))
 	names = append(names, q.destination.Repository)
 	lane := func(name string) landinglane.ID { return landinglane.LaneID(name, string(q.destination.Target)) }
 	slices.SortFunc(names, func(a, b string) int { return cmp.Compare(lane(a), lane(b)) })

@@ -62,7 +62,7 @@ func (q pullLander) drive(ctx context.Context, base *turn) error {
 	}
 }
 
-// handOver shows an unfinished entry as queued again. The next driver does not depend on it.
+// handOver shows an unfinished entry as queued again. The next turn does not depend on it.
 func (t *pullTurn) handOver(ctx context.Context) {
 	ctx, cancel := lastWords(ctx)
 	defer cancel()

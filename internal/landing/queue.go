@@ -24,7 +24,7 @@ type Config struct {
 
 	// Only a queue of pull requests uses these.
 	GitHub func(context.Context) (*github.Client, error)
-	Poll   time.Duration // between looks at GitHub; zero means DefaultPoll
+	Poll   time.Duration // between looks at GitHub; zero means five seconds
 }
 
 // A Queue holds what one clone wants to land on one target: branches, or pull requests.
@@ -159,14 +159,14 @@ func (q *Queue) Submit(ctx context.Context, requests []Request) ([]EntryID, erro
 		}
 	}
 	err = q.lander.keep(ctx, commits)
-	_ = q.unpin(ctx, replaced) // the next driver sweeps up what stays
+	_ = q.unpin(ctx, replaced) // the next turn sweeps up what stays
 	for _, s := range submitted {
 		q.report(s)
 	}
 	return own, err
 }
 
-// maxDepth is how many entries can be open in one queue. Each step of a driver reads them all.
+// maxDepth is how many entries can be open in one queue. Each step of a turn reads them all.
 const maxDepth = 5000
 
 // requireRoom lets a request join or replace an entry even in a full queue.

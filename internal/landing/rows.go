@@ -10,7 +10,7 @@ import (
 	"github.com/wb-local/wb-local/internal/store"
 )
 
-// A fence fails unless its holder may still write. Only a driver needs one.
+// A fence fails unless its holder may still write. Only a turn needs one.
 type fence func(context.Context, store.Tx) error
 
 // change runs fn with the queue locked.
@@ -36,7 +36,7 @@ func (q *Queue) version(ctx context.Context) (version int64, err error) {
 	return version, err
 }
 
-// inheritance returns what the last driver left. The intent is sealed, and its type is the lander's.
+// inheritance returns what the last turn left. The intent is sealed, and its type is the lander's.
 func (q *Queue) inheritance(ctx context.Context) (pending string, _ sealed[[]verdict], err error) {
 	var handover string
 	err = q.store.QueryRow(ctx, `SELECT intent, handover FROM wb.queues WHERE id = $1`, q.id).Scan(&pending, &handover)

@@ -39,7 +39,7 @@ func (v verdicts) forgetTarget() {
 	maps.DeleteFunc(v, func(key verdictKey, _ CheckRun) bool { return key.Entry == "" })
 }
 
-// unfinished returns what spares the next driver from repeating a search among the open entries.
+// unfinished returns what spares the next turn from repeating a search among the open entries.
 func (v verdicts) unfinished(open []EntryID) []verdict {
 	var ofEntries, ofTarget []verdict
 	for key, run := range v {

@@ -154,7 +154,7 @@ func (c *cursor) signalTheRest(ctx context.Context, w *write) error {
 	}
 	// A pull request's answer embeds its repository's, so its ETag changes with
 	// any push or star. Only the list can show for free that it is unchanged.
-	recent, err := collect(ctx, w.tx, func(row store.Row, p *pullRow) error {
+	recent, err := store.Collect(ctx, w.tx, func(row store.Row, p *pullRow) error {
 		return row.Scan(&p.Number, &p.HeadSHA, &p.mergeable, &p.detailsAt, &p.changedAt)
 	}, `
 		SELECT number, head_sha, mergeable, details_at, changed_at FROM wb.pull_requests

@@ -18,7 +18,7 @@ func (m *Mirror) refreshBranch(ctx context.Context, r *run, args refresh.BranchA
 	}
 	return v.commit(ctx, r, func(ctx context.Context, w *write) error {
 		// A fork's branch of the same name is another branch.
-		dependents, err := collect(ctx, w.tx, func(row store.Row, l *Listing) error {
+		dependents, err := store.Collect(ctx, w.tx, func(row store.Row, l *Listing) error {
 			return row.Scan(&l.Number, &l.BaseRef, &l.Stack)
 		}, `
 			SELECT number, base_ref, stack FROM wb.pull_requests

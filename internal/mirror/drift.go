@@ -42,7 +42,7 @@ func (m *Mirror) sampleDrift(ctx context.Context, r *run, repo refresh.Repo) err
 	if err != nil {
 		return err
 	}
-	numbers, err := column[int](ctx, m.store, `
+	numbers, err := store.Column[int](ctx, m.store, `
 		SELECT number FROM wb.pull_requests WHERE repository = $1 AND state = 'open' AND NOT gone AND details_at >= changed_at
 		ORDER BY number IN (SELECT number FROM wb.drift WHERE repository = $1 AND resolved_at IS NULL AND NOT escalated) DESC,
 			sampled_at, number

@@ -116,7 +116,7 @@ func (w *write) merge(row pullRow, read pullRead) pullRow {
 
 func (w *write) loadPulls(ctx context.Context, numbers []int64) (map[int]pullRow, error) {
 	list, args := among(numbers, int64(w.ID))
-	rows, err := collect(ctx, w.tx, func(row store.Row, p *pullRow) error {
+	rows, err := store.Collect(ctx, w.tx, func(row store.Row, p *pullRow) error {
 		var updatedAt int64
 		err := row.Scan(&p.Number, &p.Title, &p.Author, &p.State, &p.Draft, &p.HeadRef, &p.HeadSHA, &p.Fork, &p.BaseRef,
 			&p.Stack, &p.StackPosition, &p.StackSize, &updatedAt, &p.gone, &p.began, &p.stored, &p.changedAt,

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -124,7 +123,7 @@ func selectPulls(ctx context.Context, q store.Querier, repo RepositoryID, rest s
 		&number, &p.Title, &p.Author, &state, &p.Draft, &p.HeadRef, &p.HeadSHA, &p.Fork, &p.BaseRef,
 		&stack, &position, &size, &updatedAt, &p.Gone, &readAt, &mergeable, &review, &detailsAt,
 	}
-	return collect(ctx, q, func(row store.Row, pull *PullRequest) error {
+	return store.Collect(ctx, q, func(row store.Row, pull *PullRequest) error {
 		err := row.Scan(columns...)
 		p.Number, p.Stack, p.StackPosition, p.StackSize = int(number), int(stack), int(position), int(size)
 		p.State, p.Mergeable, p.Review = State(state), Mergeable(mergeable), Review(review)
@@ -142,38 +141,12 @@ func checksByCommit(ctx context.Context, q store.Querier, repo RepositoryID) (ma
 	checks := map[string]Checks{}
 	var sha, outcome string
 	var readAt int64
-	_, err := collect(ctx, q, func(row store.Row, _ *struct{}) error {
+	_, err := store.Collect(ctx, q, func(row store.Row, _ *struct{}) error {
 		err := row.Scan(&sha, &outcome, &readAt)
 		checks[sha] = Checks{Outcome: Outcome(outcome), ReadAt: at(readAt)}
 		return err
 	}, `SELECT name, state, read_at FROM wb.snapshots WHERE repository = $1 AND kind = 'checks'`, int64(repo))
 	return checks, err
-}
-
-// collect scans each row of a query into a new T.
-func collect[T any](ctx context.Context, q store.Querier, scan func(store.Row, *T) error, query string, args ...any) ([]T, error) {
-	rows, err := q.Query(ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var all []T
-	for rows.Next() {
-		if len(all) == cap(all) {
-			all = slices.Grow(all, len(all)) // append grows a long slice by only a quarter
-		}
-		var zero T
-		all = append(all, zero)
-		if err := scan(rows, &all[len(all)-1]); err != nil {
-			return nil, err
-		}
-	}
-	return all, rows.Err()
-}
-
-// column collects a query of one column.
-func column[T any](ctx context.Context, q store.Querier, query string, args ...any) ([]T, error) {
-	return collect(ctx, q, func(row store.Row, value *T) error { return row.Scan(value) }, query, args...)
 }
 
 // at turns a stored time into a time.Time, and "never" into the zero one.

@@ -74,7 +74,7 @@ func (w *write) saveStack(ctx context.Context, number int, stack *Stack) error {
 	if stack != nil && !stack.Open && !prior.Open {
 		return nil // history, whose pull requests are not worth a request each
 	}
-	placed, err := collect(ctx, w.tx, func(row store.Row, l *Listing) error {
+	placed, err := store.Collect(ctx, w.tx, func(row store.Row, l *Listing) error {
 		return row.Scan(&l.Number, &l.StackPosition, &l.StackSize)
 	}, `SELECT number, stack_position, stack_size FROM wb.pull_requests WHERE repository = $1 AND stack = $2 AND stack <> 0`, int64(w.ID), number)
 	misplaced := slices.Clone(members)

@@ -95,13 +95,13 @@ func (w *write) endListing(ctx context.Context, since int64) ([]refresh.Args, er
 	if err != nil {
 		return nil, err
 	}
-	pulls, err := column[int](ctx, w.tx, `
+	pulls, err := store.Column[int](ctx, w.tx, `
 		SELECT number FROM wb.pull_requests WHERE repository = $1 AND state = 'open' AND NOT gone AND read_at < $2
 		ORDER BY read_at LIMIT $3`, id, since, engine.MaxBatch/2)
 	if err != nil {
 		return nil, err
 	}
-	stacks, err := column[string](ctx, w.tx, `
+	stacks, err := store.Column[string](ctx, w.tx, `
 		SELECT name FROM wb.snapshots WHERE repository = $1 AND kind = 'stack' AND NOT gone AND read_at < $2
 			AND (state = 'open' OR read_at < $3)
 		ORDER BY read_at LIMIT $4`, id, since, since-w.config.ClosedAge.Milliseconds(), w.config.Batch)
@@ -126,7 +126,7 @@ type aging struct {
 // signalAging signals a batch each of details, checks and pending checks, the
 // oldest first. A large repository takes several sweeps to go round.
 func (w *write) signalAging(ctx context.Context) error {
-	pulls, err := collect(ctx, w.tx, func(row store.Row, p *pullRow) error {
+	pulls, err := store.Collect(ctx, w.tx, func(row store.Row, p *pullRow) error {
 		return row.Scan(&p.Number, &p.HeadSHA, &p.State, &p.detailsAt, &p.changedAt)
 	}, `
 		SELECT number, head_sha, state, details_at, changed_at FROM wb.pull_requests

@@ -77,7 +77,7 @@ func (m *Mirror) Keep(ctx context.Context, repos ...refresh.Repo) error {
 
 // planSweeps signals a sweep of each repository, and wakes unfinished backfills.
 func (m *Mirror) planSweeps(ctx context.Context, r *run) error {
-	unfinished, err := column[refresh.Repo](ctx, m.store, `
+	unfinished, err := store.Column[refresh.Repo](ctx, m.store, `
 		SELECT name FROM wb.backfills WHERE phase <> 'done' OR name NOT IN (SELECT name FROM wb.repository_names)`)
 	if err != nil {
 		return err
@@ -107,7 +107,7 @@ func (m *Mirror) planDrift(ctx context.Context, r *run) error {
 
 // forRepositories leaves out a repository whose name another has taken.
 func (m *Mirror) forRepositories(ctx context.Context, condition string, each func(refresh.Repo)) error {
-	repos, err := column[refresh.Repo](ctx, m.store, `
+	repos, err := store.Column[refresh.Repo](ctx, m.store, `
 		SELECT n.name FROM wb.repositories JOIN wb.repository_names n ON n.name = lower(full_name) AND n.repository = id
 		WHERE `+condition)
 	for _, repo := range repos {
