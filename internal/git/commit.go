@@ -55,7 +55,7 @@ func (r *Repo) Identity(ctx context.Context) (Identity, error) {
 // An author is who wrote a change, and when.
 type author struct {
 	name, email string
-	date        string // as git stores it; empty for now
+	date        string // as git stores it; empty means the present
 }
 
 func (a author) String() string { return Identity{Name: a.name, Email: a.email}.String() }

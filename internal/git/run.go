@@ -128,8 +128,8 @@ func (e *exitError) Error() string {
 }
 
 func exitedWith(err error, code int) bool {
-	var exit *exitError
-	return errors.As(err, &exit) && exit.code == code
+	exit, ok := errors.AsType[*exitError](err)
+	return ok && exit.code == code
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

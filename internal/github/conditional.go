@@ -9,10 +9,9 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-
-	gogithub "github.com/google/go-github/v93/github"
 )
 
+// unchangedHeader marks a stored body that stands in for a 304.
 const unchangedHeader = "X-From-Cache"
 
 type withoutCacheKey struct{}
@@ -20,12 +19,6 @@ type withoutCacheKey struct{}
 // WithoutCache makes the GETs under ctx fetch in full, for a caller that doubts an ETag.
 func WithoutCache(ctx context.Context) context.Context {
 	return context.WithValue(ctx, withoutCacheKey{}, true)
-}
-
-// Unchanged reports whether GitHub answered 304, and the body is the stored one.
-// It may have been stored by any caller, so it need not be one that this caller has seen.
-func Unchanged(resp *gogithub.Response) bool {
-	return resp != nil && resp.Response != nil && resp.Header.Get(unchangedHeader) != ""
 }
 
 // conditional sends each GET with the ETag of its last answer, and turns a 304

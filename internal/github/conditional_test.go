@@ -53,7 +53,7 @@ func (l *pagedList) requireListed(ctx context.Context, t *testing.T, s *store.St
 		before := l.charged
 		pulls, resp, err := c.API.PullRequests.List(ctx, "acme", "widgets", &gogithub.PullRequestListOptions{ListOptions: options})
 		require.NoError(t, err)
-		require.Equal(t, l.charged == before, Unchanged(resp))
+		require.Equal(t, l.charged == before, resp.Header.Get(unchangedHeader) != "")
 		for _, pull := range pulls {
 			numbers = append(numbers, pull.GetNumber())
 		}

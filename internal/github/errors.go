@@ -72,7 +72,7 @@ func IsNotFound(err error) bool { return Status(err) == http.StatusNotFound }
 // Explain words the error of an API call for a person. The result matches
 // whatever err matches. Other errors, and nil, are returned as they are.
 func Explain(err error) error {
-	if is[*explainedError](err) {
+	if find[*explainedError](err) != nil {
 		return err
 	}
 	if cause := cmp.Or(find[*LimitError](err), find[*ConfigError](err), find[*UnreachableError](err)); cause != nil {
@@ -102,8 +102,6 @@ type explainedError struct {
 
 func (e *explainedError) Error() string { return e.message }
 func (e *explainedError) Unwrap() error { return e.err }
-
-func is[E error](err error) bool { return find[E](err) != nil }
 
 func find[E error](err error) error {
 	if found, ok := errors.AsType[E](err); ok {
