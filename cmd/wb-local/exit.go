@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/wb-local/wb-local/driver"
 	"github.com/wb-local/wb-local/engine"
@@ -90,6 +92,13 @@ type exitStatus int //nolint:errname // a status is not always a fault
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
+// errorMessage says a cause once. Joined errors repeat it when one fault, such as
+// a store that is away, fails both a step and what cleans up after it.
+func errorMessage(err error) string {
+	lines := strings.Split(display.Redact(err.Error()), "\n")
+	return strings.Join(slices.Compact(lines), "\n")
+}
+
 // finish reports how a command ended, and returns the exit code.
 func (a *app) finish(ctx context.Context, err error) int {
 	if err == nil {
@@ -111,7 +120,7 @@ func (a *app) finish(ctx context.Context, err error) int {
 		}
 	}
 
-	message := display.Redact(err.Error())
+	message := errorMessage(err)
 	if !silent {
 		fmt.Fprintln(a.stderr, "wb-local:", display.Block(message))
 	}

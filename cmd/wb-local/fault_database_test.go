@@ -129,6 +129,25 @@ func TestFaultPostgresFallsSilentUnderLand(t *testing.T) {
 	dbRequireTrueLanding(s, repo, "a", land)
 }
 
+func TestFaultPostgresGoesAwayUnderLand(t *testing.T) {
+	t.Parallel()
+	proxy := pgtest.NewProxy(t, pgtest.NewDatabase(t))
+	s := dbSandbox(t, proxy.URL)
+	repo := landingRepo(s)
+	branchAdding(repo, "a")
+	s.run("touch", "hold")
+	land := repo.start("wb-local", "land", "--json", "a")
+	s.await("held")
+
+	proxy.Close()
+	require.NoError(t, os.Remove(s.path("hold")))
+	require.Equal(t, 1, land.wait(), land.stderr.String())
+	require.NoFileExists(t, repo.path("a"))
+	_, said, _ := strings.Cut(land.stderr.String(), "\nwb-local: ")
+	require.Equal(t, 1, strings.Count(said, "cannot reach the server"), land.stderr.String())
+	require.Equal(t, strings.TrimSpace(said), gjson.Get(land.stdout.String(), "error.message").String())
+}
+
 func TestFaultCommandsWorkThroughPgBouncer(t *testing.T) {
 	t.Parallel()
 	s := dbSandbox(t, pgtest.ThroughPgBouncer(t, pgtest.NewDatabase(t), 4))

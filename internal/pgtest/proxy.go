@@ -17,6 +17,7 @@ import (
 type Proxy struct {
 	URL string // ends in a query, so more settings can follow an &
 
+	close       func()
 	silent      atomic.Bool
 	commitsLeft atomic.Int64
 }
@@ -40,13 +41,17 @@ func NewProxy(t testing.TB, database string) *Proxy {
 			all.Go(func() { p.serve(ctx, client, config) })
 		}
 	})
-	t.Cleanup(func() {
+	p.close = func() {
 		cancel()
 		_ = listener.Close()
 		all.Wait()
-	})
+	}
+	t.Cleanup(p.Close)
 	return p
 }
+
+// Close cuts every connection and refuses new ones, as a server that is gone does.
+func (p *Proxy) Close() { p.close() }
 
 // SetSilent makes the proxy drop every byte, or stop doing so.
 func (p *Proxy) SetSilent(silent bool) { p.silent.Store(silent) }
