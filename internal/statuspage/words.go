@@ -18,8 +18,10 @@ func words(constant any) string { return strings.ReplaceAll(text(constant), "_",
 func took(d time.Duration) string {
 	const day = 24 * time.Hour
 	switch {
+	case d < time.Second:
+		return "<1s"
 	case d < 2*time.Minute:
-		return fmt.Sprintf("%.0fs", max(0, d).Seconds())
+		return fmt.Sprintf("%ds", d/time.Second)
 	case d < 2*time.Hour:
 		return fmt.Sprintf("%dm", d/time.Minute)
 	case d < 2*day:
