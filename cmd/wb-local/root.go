@@ -63,6 +63,7 @@ when the merged tree passes your check.
 		newStatusCommand(a),
 		newInitCommand(a),
 		newDoctorCommand(a),
+		newHookCommand(a),
 		newLaneCommand(a),
 		newSignalCommand(a),
 		newWorkCommand(a),
@@ -73,6 +74,7 @@ when the merged tree passes your check.
 	)
 	addBuiltinCommands(root)
 	refuseUnknownCommands(root)
+	addVersionFlag(a, root)
 	return root
 }
 
