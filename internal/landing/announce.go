@@ -23,7 +23,7 @@ func (t *turn) announced(ctx context.Context, entries []Entry, run CheckRun, att
 	run, err = attempt()
 	outcome := string(run.Outcome)
 	if err = cmp.Or(context.Cause(ctx), err); err != nil {
-		outcome = "stopped"
+		outcome = string(CheckDropped)
 		t.report(CheckStopped{Log: log})
 	} else {
 		t.report(CheckEnded{Entries: entries, Run: run})

@@ -9,7 +9,6 @@ import (
 	"github.com/wb-local/wb-local/engine"
 	"github.com/wb-local/wb-local/internal/landing"
 	"github.com/wb-local/wb-local/internal/mirror"
-	"github.com/wb-local/wb-local/internal/store"
 )
 
 // How much the page shows.
@@ -91,7 +90,7 @@ func (p *page) readEngine(ctx context.Context, v *view) (err error) {
 }
 
 func (p *page) repositories(ctx context.Context) ([]repository, error) {
-	names, err := store.Column[string](ctx, p.store, `SELECT DISTINCT full_name FROM wb.repositories WHERE full_name <> '' ORDER BY full_name`)
+	names, err := p.mirror.Names(ctx)
 	if err != nil {
 		return nil, err
 	}
