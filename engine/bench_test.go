@@ -53,10 +53,13 @@ func BenchmarkCalls(b *testing.B) {
 		}
 		measure("Get", func() error { _, _, err := e.Get(ctx, ids[0]); return err })
 		measure("WaitIdle", func() error { return e.WaitIdle(ctx, "other") })
-		measure("List", func() (err error) {
-			for _, err = range e.List(ctx, "") {
+		measure("List", func() error {
+			for _, err := range e.List(ctx, "") {
+				if err != nil {
+					return err
+				}
 			}
-			return err
+			return nil
 		})
 		measure("Repair", func() error { return errorOf(e.Repair(ctx, engine.RepairOptions{})) })
 		measure("Prune", func() error { return errorOf(e.Prune(ctx)) })

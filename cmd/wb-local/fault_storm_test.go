@@ -214,7 +214,8 @@ func (st *storm) kill(a *stormAgent, phase stormPhase) {
 	group := st.rand.IntN(2) == 0
 	if !a.running() {
 		return
-	} else if group {
+	}
+	if group {
 		_ = syscall.Kill(-a.cmd.Process.Pid, syscall.SIGKILL)
 	} else {
 		_ = a.cmd.Process.Kill()

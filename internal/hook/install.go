@@ -31,10 +31,12 @@ func Names() []Name { return []Name{PreCommit, PreMergeCommit, PrePush} }
 
 func (n Name) command() string { return "wb-local hook " + string(n) }
 
-// Line is what a shell script needs to act as this hook.
-func (n Name) Line() string { return n.command() + ` "$@" || exit` }
+func (n Name) call() string { return n.command() + ` "$@" || exit` }
 
-// A hooks directory may be shared with people who lack wb-local.
+// Line is what a shell script needs to act as this hook. Like the whole script,
+// it lets people who lack wb-local through: a hooks directory may be shared.
+func (n Name) Line() string { return "! command -v wb-local >/dev/null || " + n.call() }
+
 func (n Name) script() string {
 	return `#!/bin/sh
 # Written by wb-local init --hook. To undo that, delete this file.
@@ -42,7 +44,7 @@ if ! command -v wb-local >/dev/null; then
 	echo "wb-local is not on PATH, so the target's lane was not checked" >&2
 	exit 0
 fi
-` + n.Line() + "\n"
+` + n.call() + "\n"
 }
 
 // State is what Install did about a hook.
@@ -52,7 +54,7 @@ type State string
 const (
 	Written State = "written"
 	Present State = "present"
-	Foreign State = "foreign" // it does not call wb-local
+	Foreign State = "foreign" // it does not call wb-local, or git cannot run it
 )
 
 // A File is one hook on disk.
@@ -90,7 +92,7 @@ func Install(ctx context.Context, root string) ([]File, error) {
 func install(name Name, path string) (State, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o777)
 	if errors.Is(err, fs.ErrExist) {
-		if content, err := os.ReadFile(path); err == nil && strings.Contains(string(content), name.command()) {
+		if calls(path, name) {
 			return Present, nil
 		}
 		return Foreign, nil
@@ -102,4 +104,17 @@ func install(name Name, path string) (State, error) {
 		_ = os.Remove(path)
 	}
 	return Written, err
+}
+
+func calls(path string, name Name) bool {
+	if info, err := os.Stat(path); err != nil || info.Mode()&0o100 == 0 {
+		return false
+	}
+	content, _ := os.ReadFile(path)
+	for line := range strings.Lines(string(content)) {
+		if code, _, _ := strings.Cut(line, "#"); strings.Contains(code, name.command()) {
+			return true
+		}
+	}
+	return false
 }
