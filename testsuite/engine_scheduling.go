@@ -110,7 +110,7 @@ func isObserved[Tx any](ctx context.Context, t *testing.T, h Harness[Tx]) {
 	timed(ago(9), ago(3))
 	ticket := timed(time.Time{}, ago(1))
 
-	want := engine.Attempt{Ticket: ticket, Queue: engine.QueueSweep, Number: 1, EventAt: ago(9), StartedAt: now, EndedAt: now, Err: errHandler}
+	want := engine.Attempt{Ticket: ticket, Queue: engine.QueueSweep, Number: 1, Signals: 3, EventAt: ago(9), StartedAt: now, EndedAt: now, Err: errHandler}
 	require.Equal(t, want, n.end(n.start(kind).expect(ticket), errHandler))
 	require.Empty(t, missed)
 
