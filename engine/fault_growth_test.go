@@ -35,7 +35,8 @@ func TestFaultGrowthIsBoundedWithoutADaemon(t *testing.T) {
 				t.Logf("after %d rounds the file has %d kB", round, file.Size()/1000)
 			}
 		}
-		require.Equal(t, keys, countRows(t, s, "wb.keys"))
+		require.Equal(t, keys, countRows(t, s, "wb.keys WHERE kind = 'thing'"))
+		require.LessOrEqual(t, countRows(t, s, "wb.keys"), keys+1, "one more row is repair's cursor")
 		require.LessOrEqual(t, countRows(t, s, "wb.workers"), 1)
 		t.Logf("%d signals and %d workers left %d jobs and %d keys", rounds*keys*signalsPerKey, rounds, countJobs(t, s), keys)
 	})
